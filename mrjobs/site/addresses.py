@@ -17,6 +17,7 @@ class Addresses(msgspec.Struct, kw_only=True):
     version: int = VERSION
     ports: dict[str, int] = {}
     broker_url: str = ""  # Of the embedded broker, password included.
+    node_broker_url: str = ""  # The same broker as nodes reach it, if that differs.
 
     @classmethod
     def load(cls) -> Self:

@@ -41,6 +41,12 @@ MRJOBS_HOME = private_folder(home_folder())
 _addresses = Addresses.load()
 
 REDIS_URL: str = env.str("REDIS_URL", "") or _addresses.broker_url or "redis://127.0.0.1:0/0"
+MRJOBS_NODE_BROKER_URL: str = (
+    env.str("MRJOBS_NODE_BROKER_URL", "")
+    or env.str("REDIS_URL", "")
+    or _addresses.node_broker_url
+    or REDIS_URL
+)
 MRJOBS_CLUSTER_KEY = _secret("MRJOBS_CLUSTER_KEY", "cluster-key")
 MRJOBS_LEASE_SECONDS: float = env.float("MRJOBS_LEASE_SECONDS", 15.0)
 MRJOBS_RESUME_HOURS: float = env.float("MRJOBS_RESUME_HOURS", 24.0)
