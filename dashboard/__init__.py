@@ -1,0 +1,1 @@
+"""The web server's faces: pages, REST API and admin console, and the accounts behind them."""
