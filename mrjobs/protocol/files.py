@@ -64,6 +64,7 @@ class Listing(Struct, frozen=True, kw_only=True):
     # Files that a matched output folder's manifest promises, with the patterns they match.
     promised: dict[str, tuple[int, ...]] = {}
     missed_by_case: tuple[str, ...] = ()
+    passed_over: tuple[str, ...] = ()  # What a wildcard matched but is no file to read, and why.
     output_exists: bool = False
 
 
