@@ -14,10 +14,11 @@ from typing import BinaryIO
 from mrjobs.home import sync_folder
 from mrjobs.limits import KB, MB
 from mrjobs.protocol.files import Stamp
-from mrjobs.storage.names import join
+from mrjobs.storage.names import is_within, join
 from mrjobs.storage.store import (
     FILE,
     FOLDER,
+    Detail,
     Facts,
     Item,
     check_not_changed,
@@ -27,7 +28,7 @@ from mrjobs.storage.store import (
 )
 
 # Addresses stay strings: a Path for each of 100,000 files costs more than the system calls do.
-# ruff: noqa: PTH
+# ruff: noqa: PTH103, PTH104, PTH106, PTH115, PTH116, PTH118, PTH120, PTH123
 
 _TAIL_BYTES = 4 * KB
 _APPEND_SECONDS = 0.05
@@ -126,13 +127,14 @@ def _device(folder: str) -> int | None:
 
 
 class LocalStore:
-    """A folder. If `confined`, no address it gives out lies outside it."""
+    """A folder. If `confined`, no address it gives out lies outside it, or in a `hidden` path."""
 
-    def __init__(self, folder: str, *, confined: bool) -> None:
+    def __init__(self, folder: str, *, confined: bool, hidden: Sequence[Path] = ()) -> None:
         self._folder = folder
         self._confined = confined
         self._device = _device(folder)
         self._top = os.path.realpath(folder)
+        self._hidden = {os.path.realpath(path) for path in hidden}
 
     def top(self) -> str:
         self._top = os.path.realpath(self._folder, strict=True)
@@ -148,18 +150,27 @@ class LocalStore:
         self._check_inside(address)
         return address
 
+    def expect(self, path: str) -> str:
+        return os.path.join(self._top, path)
+
     def _is_inside(self, address: str) -> bool:
-        return not self._confined or f"{address}/".startswith(self._top.rstrip("/") + "/")
+        if not self._confined:
+            return True
+        # A root may itself lie in a hidden folder: then exporting it was meant.
+        return is_within(address, self._top) and not any(
+            is_within(address, hidden) and is_within(hidden, self._top) for hidden in self._hidden
+        )
 
     def _check_inside(self, address: str) -> None:
         if not self._is_inside(address):
             raise PermissionError(errno.EACCES, "it leads outside the root")
 
     def scan(self, folder: str) -> list[Item]:
+        self._check_inside(folder)
         with os.scandir(folder) as entries:
             items = [
                 Item(entry.name, FILE)
-                if entry.is_file(follow_symlinks=False)
+                if entry.is_file(follow_symlinks=False) and entry.path not in self._hidden
                 else self.probe(folder, entry.name)
                 for entry in entries
             ]
@@ -171,6 +182,8 @@ class LocalStore:
             mode = os.lstat(address).st_mode
         except _ABSENT:
             return None
+        if not self._is_inside(address):
+            return Item(name, "holds this node's own state or keys, which are never exported")
         if not stat.S_ISLNK(mode):
             return Item(name, _kind(mode))
         target = os.path.realpath(address)
@@ -181,12 +194,10 @@ class LocalStore:
         except OSError as error:
             return Item(name, f"is a link that cannot be followed ({error.strerror})")
 
-    def describe(
-        self, files: Sequence[tuple[str, Item]], for_reading: bool
-    ) -> Iterator[Facts | None]:
+    def describe(self, files: Sequence[tuple[str, Item]], detail: Detail) -> Iterator[Facts | None]:
         for address, _ in files:
             try:
-                yield Facts(_stamp(address, for_reading))
+                yield Facts(_stamp(address, detail is Detail.READING))
             except _ABSENT:
                 yield None
 

@@ -11,8 +11,8 @@ from typing import NamedTuple, Protocol
 from mrjobs.errors import InputError, UsageError
 from mrjobs.storage.globs import has_wildcard
 from mrjobs.storage.local import LocalStore
-from mrjobs.storage.names import is_plain, shown
-from mrjobs.storage.patterns import is_within, normalise
+from mrjobs.storage.names import is_plain, is_within, shown
+from mrjobs.storage.patterns import normalise
 from mrjobs.storage.roots import HdfsUrl, Root, is_url, without_credentials
 from mrjobs.storage.store import Store, reported_as
 from mrjobs.storage.walk import Walk
@@ -42,9 +42,9 @@ def _hdfs_store(url: HdfsUrl, folder: str) -> Store:
     return HdfsStore(url, folder)
 
 
-def _store_of(root: Root) -> Store:
+def _store_of(root: Root, hidden: Sequence[Path]) -> Store:
     if not root.shared:
-        return LocalStore(root.url, confined=True)
+        return LocalStore(root.url, confined=True, hidden=hidden)
     url = HdfsUrl.parse(root.url)
     return _hdfs_store(url, url.path)
 
@@ -52,14 +52,14 @@ def _store_of(root: Root) -> Store:
 class RootMounts:
     """A node's part of the cluster's namespace."""
 
-    def __init__(self, roots: Sequence[Root]) -> None:
+    def __init__(self, roots: Sequence[Root], hidden: Sequence[Path]) -> None:
         for inner, outer in permutations(roots, 2):
             if is_within(inner.name, outer.name):
                 raise UsageError(
                     f"the roots {outer.name} and {inner.name} overlap: give each its own name",
                     "root",
                 )
-        self._roots = [(root, _store_of(root)) for root in roots]
+        self._roots = [(root, _store_of(root, hidden)) for root in roots]
 
     def find(self, path: str) -> Place | None:
         if path and not all(is_plain(name) for name in path.split("/")):

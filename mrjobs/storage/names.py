@@ -36,6 +36,10 @@ def is_plain(name: str) -> bool:
     return name not in ("", ".", "..") and "/" not in name and "\0" not in name
 
 
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
 def join(folder: str, name: str) -> str:
     if not folder or not name:
         return folder or name

@@ -18,7 +18,7 @@ from mrjobs.storage.mounts import FilesystemMounts, Mounts, Place, RootMounts
 from mrjobs.storage.names import is_hidden, is_plain, join, shown
 from mrjobs.storage.outputs import Output
 from mrjobs.storage.roots import Root, without_credentials
-from mrjobs.storage.store import FILE, FOLDER, Store, reported_as
+from mrjobs.storage.store import FILE, FOLDER, Detail, Store, reported_as
 from mrjobs.storage.walk import Walk
 
 _WALKS = 3
@@ -31,8 +31,9 @@ class Namespace:
     """Thread-safe. Raises InputError for a file that is missing, changed or unreadable, and
     Unreachable for trouble that may pass."""
 
-    def __init__(self, roots: Sequence[Root]) -> None:
-        self._mounts: Mounts = RootMounts(roots)
+    def __init__(self, roots: Sequence[Root], hidden: Sequence[Path] = ()) -> None:
+        """`hidden` are real files and folders, such as secrets, that no root may give access to."""
+        self._mounts: Mounts = RootMounts(roots, hidden)
         # A stamp holds the inode and its change time, so any change to a file is a new key.
         self._digests = functools.lru_cache(_DIGESTS_KEPT)(self._hash)
 
@@ -80,6 +81,11 @@ class Namespace:
             store, address = self._address(path, stamp)
             return store.locate(address, stamp, path)
 
+    def real_path(self, path: str, stamp: Stamp) -> str | None:
+        """Where a local file should be, with no system call: `open_as_listed` does the checking."""
+        store, inside, _ = self._place(_spelling(path, stamp))
+        return store.expect(inside)
+
     def verify(self, path: str, stamp: Stamp) -> None:
         """Raise InputError unless the listed bytes are still there."""
         self.open(path, stamp).close()
@@ -116,10 +122,7 @@ class Namespace:
         return place
 
     def _address(self, path: str, stamp: Stamp) -> tuple[Store, str]:
-        spelling = stamp.raw_path.decode("utf-8", "surrogateescape") if stamp.raw_path else path
-        if shown(spelling) != path:
-            raise InputError("is not the file that was listed", path=shown(path))
-        store, inside, _ = self._place(spelling)
+        store, inside, _ = self._place(_spelling(path, stamp))
         return store, store.resolve(inside)
 
     def _hash(self, path: str, stamp: Stamp) -> str:
@@ -160,12 +163,20 @@ class Namespace:
                 raise
 
 
+def _spelling(path: str, stamp: Stamp) -> str:
+    """The path as the file system has it."""
+    spelling = stamp.raw_path.decode("utf-8", "surrogateescape") if stamp.raw_path else path
+    if shown(spelling) != path:
+        raise InputError("is not the file that was listed", path=shown(path))
+    return spelling
+
+
 def _entries(store: Store, folder: str, limit: int) -> list[Entry]:
     items = [i for i in store.scan(folder) if i.kind in (FILE, FOLDER) and not is_hidden(i.name)]
     items = sorted(items, key=lambda item: (item.kind != FOLDER, item.name))[:limit]
     files = [(i.target or join(folder, i.name), i) for i in items if i.kind == FILE]
     return [Entry(shown(item.name), True) for item in items if item.kind == FOLDER] + [
         Entry(shown(item.name), False, facts.stamp.size, facts.stamp.mtime_ns)
-        for (_, item), facts in zip(files, store.describe(files, False), strict=True)
+        for (_, item), facts in zip(files, store.describe(files, Detail.SIZE), strict=True)
         if facts is not None
     ]

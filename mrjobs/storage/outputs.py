@@ -20,7 +20,7 @@ from mrjobs.limits import MB
 from mrjobs.protocol.files import OUTPUT_MANIFEST, OutputManifest
 from mrjobs.storage.local import open_regular
 from mrjobs.storage.names import is_plain, join
-from mrjobs.storage.store import FILE, FOLDER, Store
+from mrjobs.storage.store import FILE, FOLDER, Detail, Store
 
 _MANIFEST_BYTES = 256 * MB
 _VERSION = OutputManifest(job="", files=()).version
@@ -116,7 +116,7 @@ class Output:
             items = [i for i in self._store.scan(folder) if i.kind == FILE and not i.target]
         except FileNotFoundError:
             items = []
-        facts = self._store.describe([(join(folder, i.name), i) for i in items], False)
+        facts = self._store.describe([(join(folder, i.name), i) for i in items], Detail.SIZE)
         sizes = {i.name: fact.stamp.size for i, fact in zip(items, facts, strict=True) if fact}
         return [
             f.name for f in manifest.files if f.name in attempts and sizes.get(f.name) != f.size

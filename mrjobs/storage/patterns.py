@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from mrjobs.errors import UsageError
 from mrjobs.protocol.files import RootInfo
 from mrjobs.storage.globs import Position, has_wildcard, spell_out, split_pattern
-from mrjobs.storage.names import shown
+from mrjobs.storage.names import is_within, shown
 from mrjobs.storage.roots import is_url, without_credentials
 
 
@@ -48,7 +48,3 @@ def root_of(path: str, roots: Iterable[RootInfo]) -> RootInfo | None:
     """The root that a dataset path lies in; the innermost, if their names nest."""
     around = (root for root in roots if is_within(path, root.name))
     return max(around, key=lambda root: len(root.name), default=None)
-
-
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder + "/")

@@ -6,6 +6,7 @@ text. Trouble with one address is an `OSError`; the caller knows the dataset pat
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum, auto
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
@@ -14,6 +15,14 @@ from mrjobs.protocol.files import Block, Stamp
 
 FILE = "file"
 FOLDER = "folder"
+
+
+class Detail(Enum):
+    """How much is wanted about each file."""
+
+    SIZE = auto()
+    HOLDERS = auto()  # Also where its blocks are.
+    READING = auto()  # Also that it can be read, and all it takes to notice a change.
 
 
 class Item(NamedTuple):
@@ -37,13 +46,14 @@ class Store(Protocol):
     def resolve(self, path: str) -> str:
         """The address of a path under the root, which need not exist."""
 
+    def expect(self, path: str) -> str | None:
+        """Where on this machine the path should be, without looking. None if it is remote."""
+
     def scan(self, folder: str) -> list[Item]: ...
 
     def probe(self, folder: str, name: str) -> Item | None: ...
 
-    def describe(
-        self, files: Sequence[tuple[str, Item]], for_reading: bool
-    ) -> Iterator[Facts | None]:
+    def describe(self, files: Sequence[tuple[str, Item]], detail: Detail) -> Iterator[Facts | None]:
         """Each file's facts in turn, or None for one that has gone since the scan."""
 
     def open(self, address: str, stamp: Stamp, path: str) -> BinaryIO: ...

@@ -15,7 +15,7 @@ from mrjobs.protocol.files import OUTPUT_MANIFEST, FileEntry, Listing, OutputMan
 from mrjobs.storage.globs import Position, split_pattern
 from mrjobs.storage.names import is_hidden, join, shown, to_bytes
 from mrjobs.storage.outputs import read_manifest
-from mrjobs.storage.store import FILE, FOLDER, Facts, Item, Store, reported_as
+from mrjobs.storage.store import FILE, FOLDER, Detail, Facts, Item, Store, reported_as
 
 _EXAMPLES = 20  # How many files are named as missed by case, or passed over.
 _NAMES_WORTH_A_SCAN = 200
@@ -244,7 +244,8 @@ class Walk:
         )
 
     def _describe(self, store: Store, matches: list[_Match]) -> list[FileEntry]:
-        described = store.describe([(m.address, m.item) for m in matches], self._for_reading)
+        detail = Detail.READING if self._for_reading else Detail.HOLDERS
+        described = store.describe([(match.address, match.item) for match in matches], detail)
         files = []
         changed_at: dict[int, int] = {}
         for match in matches:
