@@ -5,6 +5,8 @@ import os
 import shutil
 import tempfile
 
+pytest_plugins = ["tests.support.fixtures"]
+
 for name in list(os.environ):
     ours = name.startswith("MRJOBS_") and not name.startswith("MRJOBS_TEST_")
     if ours or name in ("DATABASE_URL", "REDIS_URL", "CELERY_BROKER_URL"):

@@ -9,6 +9,7 @@ from mrjobs.home import home_folder, write_whole
 
 VERSION = 1
 FILE_NAME = "addresses.json"
+DATABASE_FILE = "mrjobs.sqlite3"
 
 
 class Addresses(msgspec.Struct, kw_only=True):

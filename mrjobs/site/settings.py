@@ -8,7 +8,7 @@ import environ
 
 from mrjobs import limits
 from mrjobs.home import home_folder, private_folder, secret
-from mrjobs.site.addresses import Addresses
+from mrjobs.site.addresses import DATABASE_FILE, Addresses
 from mrjobs.version import __version__
 
 env = environ.Env()
@@ -21,7 +21,7 @@ def _secret(variable: str, name: str) -> str:
 
 def _database(home: Path) -> dict[str, Any]:
     url = env.str("DATABASE_URL", "")
-    embedded = {"ENGINE": "django.db.backends.sqlite3", "NAME": home / "mrjobs.sqlite3"}
+    embedded = {"ENGINE": "django.db.backends.sqlite3", "NAME": home / DATABASE_FILE}
     database: dict[str, Any] = env.db_url_config(url) if url else embedded
     database |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
     if database["ENGINE"] == embedded["ENGINE"]:

@@ -1,0 +1,68 @@
+"""The web server: Django under gunicorn."""
+
+import gc
+import os
+import socket
+from importlib import import_module
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+
+from mrjobs import site
+from mrjobs.cli.serving.certificates import Certificates
+from mrjobs.cli.serving.network import in_url, is_loopback
+
+# A client that waits for a job holds a thread. Each thread keeps a database connection, and
+# PostgreSQL allows 100 by default.
+THREADS = 64
+
+
+class _Server(BaseApplication):  # type: ignore[misc]
+    """Unlike gunicorn's command, this takes no configuration or code from the working folder."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self._options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        from django.core.handlers.wsgi import WSGIHandler
+        from django.urls import get_resolver
+
+        site.setup()
+        # The views and Polars load now, so that the first job does not wait for them.
+        get_resolver().reverse_dict  # noqa: B018
+        import_module("mrjobs.engine.result")
+        gc.freeze()
+        return WSGIHandler()
+
+
+def serve(listener: socket.socket) -> None:
+    host = listener.getsockname()[0]
+    # On loopback, the Host check stops a web page from reaching us through a rebound DNS name.
+    # Elsewhere we cannot know the names in use, unless the operator lists them.
+    if not os.environ.get("MRJOBS_ALLOWED_HOSTS"):
+        os.environ["MRJOBS_ALLOWED_HOSTS"] = in_url(host) if is_loopback(host) else "*"
+    options: dict[str, Any] = {
+        "bind": f"fd://{listener.detach()}",
+        "worker_class": "gthread",
+        "workers": 1,
+        "threads": int(os.environ.get("MRJOBS_WEB_THREADS") or THREADS),
+        "keepalive": 75,
+        "timeout": 120,
+        # Waiting clients ask again by themselves, so there is little to be graceful about.
+        "graceful_timeout": 1,
+        "limit_request_line": 8190,
+        "loglevel": "warning",
+        "control_socket_disable": True,
+    }
+    if certificates := Certificates.from_environment():
+        context = certificates.server_context()
+        options["certfile"] = str(certificates.certificate)
+        options["keyfile"] = str(certificates.key)
+        # Or gunicorn reads the files again for every connection.
+        options["ssl_context"] = lambda _config, _default: context
+    _Server(options).run()
