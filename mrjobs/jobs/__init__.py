@@ -1,0 +1,1 @@
+"""The Django app: what is stored about jobs and nodes, and every way to change it."""
