@@ -1,0 +1,66 @@
+"""A runner's entry point: `python -m mrjobs.runner.main CHANNEL LIFELINE`, both descriptors.
+
+Imports wait until they are needed. The guard should be small, and confinement binds only the
+threads that start after it, which importing Polars does.
+"""
+
+import contextlib
+import os
+import resource
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from mrjobs.runner.guard import fork_under_guard
+
+NICENESS = 5
+HEAVY_MODULES = ("polars", "numpy", "mrjobs.engine.task")
+
+
+def main() -> None:
+    channel, lifeline = map(int, sys.argv[1:])
+    del sys.argv[1:]
+    fork_under_guard(lifeline, channel)
+    _give_way()
+
+    from mrjobs.runner.line import Line
+    from mrjobs.runner.wire import Setup
+
+    line = Line(channel)
+    setup = line.receive()
+    assert isinstance(setup, Setup)
+    if setup.rules is not None:
+        from mrjobs.runner.confine import confine
+
+        _write_bytecode()
+        confine(Path(os.fsdecode(setup.folder)), setup.rules)
+
+    from mrjobs.runner.orders import serve
+
+    serve(line)
+
+
+def _give_way() -> None:
+    """Let the host's other work go first for CPU and, if memory runs out, be killed first."""
+    niceness = os.nice(NICENESS)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Where Linux shares the CPU by session, only the session's own niceness counts.
+    for name, value in (("autogroup", niceness), ("oom_score_adj", 900)):
+        with contextlib.suppress(OSError):
+            Path("/proc/self", name).write_text(str(value))
+
+
+def _write_bytecode() -> None:
+    """Some installers leave no bytecode, and a confined runner would compile it at every start."""
+    specs = filter(None, map(find_spec, HEAVY_MODULES))
+    missing = [
+        Path(spec.cached) for spec in specs if spec.cached and not Path(spec.cached).exists()
+    ]
+    if any(os.access(cached.parent.parent, os.W_OK) for cached in missing):
+        import subprocess
+
+        subprocess.run([sys.executable, "-P", "-c", f"import {','.join(HEAVY_MODULES)}"])
+
+
+if __name__ == "__main__":
+    main()

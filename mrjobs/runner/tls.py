@@ -1,0 +1,34 @@
+"""TLS between hosts, from `MRJOBS_TLS_CERT`, `MRJOBS_TLS_KEY` and `MRJOBS_TLS_CA`."""
+
+import functools
+import os
+import ssl
+
+from mrjobs.errors import UsageError
+
+
+def client_context() -> ssl.SSLContext:
+    """Trusts the cluster's own authority if one is named, and otherwise the system's."""
+    return _client_context(os.environ.get("MRJOBS_TLS_CA") or None)
+
+
+def server_context() -> ssl.SSLContext | None:
+    certificate, key = os.environ.get("MRJOBS_TLS_CERT"), os.environ.get("MRJOBS_TLS_KEY")
+    if not certificate and not key:
+        return None
+    if not certificate or not key:
+        raise UsageError("TLS needs both MRJOBS_TLS_CERT and MRJOBS_TLS_KEY")
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(certificate, key)
+    except OSError as error:
+        raise UsageError(f"cannot use MRJOBS_TLS_CERT with MRJOBS_TLS_KEY: {error}") from None
+    return context
+
+
+@functools.cache
+def _client_context(authority: str | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=authority)
+    except OSError as error:
+        raise UsageError(f"cannot use MRJOBS_TLS_CA: {error}") from None
