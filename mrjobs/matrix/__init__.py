@@ -1,0 +1,1 @@
+"""Matrices, their blocked format, and moments."""
