@@ -148,7 +148,8 @@ class HostMatcher:
 
     def _is_contradicted(self, host: str, node: str) -> bool:
         short, own = _short(host), self._own[node]
-        namesakes = {host, *self._table.synonyms(host), *own, *self._reported.get(short, ())}
+        namesakes = set().union(*map(self._table.synonyms, (host, *own)))
+        namesakes.update(self._reported.get(short, ()))
         if sum(_is_qualified(name) and _short(name) == short for name in namesakes) > 1:
             return True
         here = self._table.addresses(host)

@@ -25,6 +25,9 @@ class Place(NamedTuple):
 
 
 class Mounts(Protocol):
+    def expand(self, typed: str) -> str:
+        """The path that a user means. Not for listed paths: a file may be called `~`."""
+
     def find(self, path: str) -> Place | None:
         """None if no root here has the path."""
 
@@ -61,6 +64,9 @@ class RootMounts:
                 )
         self._roots = [(root, _store_of(root, hidden)) for root in roots]
 
+    def expand(self, typed: str) -> str:
+        return typed
+
     def find(self, path: str) -> Place | None:
         if path and not all(is_plain(name) for name in path.split("/")):
             raise InputError("is not a path inside a root", path=shown(path))
@@ -96,9 +102,12 @@ class FilesystemMounts:
         self._remote: dict[str, Store] = {}
         self._lock = threading.Lock()
 
+    def expand(self, typed: str) -> str:
+        return os.path.expanduser(typed)  # noqa: PTH111 (never raises)
+
     def find(self, path: str) -> Place:
         if not is_url(path):
-            return Place(self._local, os.path.expanduser(path), True)  # noqa: PTH111 (never raises)
+            return Place(self._local, path, True)
         url = HdfsUrl.parse(path)
         # Listed paths hold no credentials, so those that came with the pattern are kept.
         with self._lock:
@@ -121,19 +130,16 @@ class FilesystemMounts:
         """The folder that a walk starts from, and the rest of the pattern."""
         if not pattern:
             raise UsageError("a dataset cannot be empty: name a file, folder or glob", "datasets")
-        inside = self.find(pattern).inside
-        if is_url(pattern):
-            return HdfsUrl.parse(pattern).origin + "/", inside
+        store, inside, _ = self.find(self.expand(pattern))
         parts = [part for part in inside.split("/") if part not in ("", ".")]
         depth = len(parts) - parts[::-1].index("..") if ".." in parts else 0
-        anchor = ("/" if inside.startswith("/") else "") + "/".join(parts[:depth])
-        if has_wildcard(anchor) and not Path(self._local.resolve(anchor[:-2])).is_dir():
+        start = ("/" if inside.startswith("/") else "") + "/".join(parts[:depth])
+        if has_wildcard(start) and store.probe(store.resolve(start[:-2]), ".") is None:
             raise UsageError(
                 f"{without_credentials(pattern)!r}: '..' cannot follow a wildcard", "datasets"
             )
-        if not anchor and parts and parts[0].startswith("~"):
-            anchor = "."  # Or the listed path would be taken for a home folder.
-        return anchor, "/".join(parts[depth:])
+        origin = HdfsUrl.parse(pattern).origin if is_url(pattern) else ""
+        return origin + start, "/".join(parts[depth:])
 
     def roots_under(self, folder: str) -> set[str]:
         return set()

@@ -135,7 +135,7 @@ class Namespace:
         return hasher.hexdigest()
 
     def _exists(self, path: str) -> bool:
-        place = self._mounts.find(path)
+        place = self._mounts.find(self._mounts.expand(path))
         if place is None:
             return False
         parent, name = posixpath.split(place.inside.rstrip("/"))
@@ -146,7 +146,7 @@ class Namespace:
 
     @contextlib.contextmanager
     def _output(self, folder: str, job: str) -> Iterator[Output]:
-        store, inside, writable = self._place(folder)
+        store, inside, writable = self._place(self._mounts.expand(folder))
         path = shown(without_credentials(folder))
         parent, name = posixpath.split(inside.rstrip("/"))
         if not writable:

@@ -6,7 +6,7 @@ from mrjobs.errors import UsageError
 from mrjobs.protocol.files import RootInfo
 from mrjobs.storage.globs import Position, has_wildcard, spell_out, split_pattern
 from mrjobs.storage.names import is_within, shown
-from mrjobs.storage.roots import is_url, without_credentials
+from mrjobs.storage.roots import HdfsUrl, is_url, without_credentials
 
 
 def normalise(pattern: str) -> str:
@@ -33,7 +33,7 @@ def normalise(pattern: str) -> str:
 
 def is_literal(pattern: str) -> bool:
     """Whether it can only be one file or folder, so that finding nothing is an error."""
-    return not has_wildcard(without_credentials(pattern))
+    return not has_wildcard(HdfsUrl.parse(pattern).path if is_url(pattern) else pattern)
 
 
 def could_match(pattern: str, root_name: str) -> bool:

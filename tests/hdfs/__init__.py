@@ -1,0 +1,1 @@
+"""HDFS, and the contract that it shares with local roots."""
