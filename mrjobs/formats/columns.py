@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 
-from mrjobs.errors import InputError, UsageError
+from mrjobs.errors import UsageError
 
 Columns = Mapping[str, type]
 
-COLUMN_TYPES = (str, int, float, bool, date, datetime)
+# `object` reads a column as it is stored: text in CSV, the file's own type otherwise.
+COLUMN_TYPES = (str, int, float, bool, date, datetime, object)
 
 
 def check_columns(columns: object) -> None:
@@ -34,5 +35,5 @@ def find_column(name: str, names: Sequence[str]) -> int | None:
         folded = fold(name)
         places = [place for place, found in enumerate(names) if fold(found) == folded]
     if len(places) > 1:
-        raise InputError(f"{len(places)} columns are named {name!r}; give each its own name")
+        raise ValueError(f"{len(places)} columns are named {name!r}; give each its own name")
     return places[0] if places else None

@@ -60,6 +60,15 @@ def is_line_safe(encoding: str) -> bool:
     return codecs.lookup(encoding).name.startswith(_LINE_SAFE_ENCODINGS)
 
 
+@cache
+def is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name.startswith("utf-8")
+
+
+def is_blocked_matrix(path: str) -> bool:
+    return _extension(path) in ("mrblocks", "mrmatrix")
+
+
 def _extension(path: str) -> str:
     _, dot, extension = path.rpartition(".")
     return extension.lower() if dot else ""

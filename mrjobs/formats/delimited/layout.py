@@ -1,0 +1,191 @@
+"""What the top of a file says about all of it. Every split works out the same."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import islice
+
+from mrjobs.formats.cells import Column, na_spellings
+from mrjobs.formats.columns import Columns, find_column
+from mrjobs.formats.dates import DateStyle, find_day_first
+from mrjobs.formats.delimited.header import (
+    FirstRow,
+    check_decodes,
+    find_first_row,
+    find_header,
+    lenient_rows,
+)
+from mrjobs.formats.numbers import NumberStyle, find_mark, is_number
+from mrjobs.formats.source import LineSource
+from mrjobs.protocol.spec import ReadOptions
+
+_SEPARATORS = ",;\t|"
+_EXCEL_HINT = re.compile(rb'"?sep=([^\w"\r\n\x80-\xff])"?\r?\n', re.IGNORECASE)
+_EVIDENCE_ROWS = 1000
+
+
+@dataclass(slots=True)
+class Layout:
+    separator: str
+    names: list[str]  # Of all the file's columns. A row has a cell for each,
+    most_cells: int  # and up to this many if the rest are empty: trailing separators.
+    usual_cells: int  # As the first row of data has.
+    has_header: bool
+    padded: bool  # Typed with a space after each separator.
+    blank: bytes  # A line of nothing but these is not a row.
+    columns: dict[int, Column]  # Those to read, by their place in a row.
+
+
+def read_layout(
+    source: LineSource, read: ReadOptions, columns: Columns | None, *, tabs: bool, matrix: bool
+) -> Layout | None:
+    """Consume everything above the first row of data. None if the file has no rows at all."""
+    source.open_top(allow_cr=True)
+    source.skip_lines(read.skip_rows)
+    by_name = columns is not None and read.header is not False
+    separators = _separators(source, read, tabs=tabs, by_name=by_name)
+    while (line := source.peek(1)) and (
+        source.is_comment(line) or not line.strip(_blank(separators, matrix))
+    ):
+        source.skip_lines(1)
+    if not line:
+        return None
+    head = source.peek()
+    if columns and by_name:
+        first = find_header(source, head, separators, columns)
+    else:
+        if matrix:  # No number holds a semicolon, tab or bar, but one may hold a comma.
+            separators = [s for s in separators if s != "," and s.encode() in line] or separators
+        first = find_first_row(source, head, separators, decimal_comma=read.decimal == ",")
+    has_header = _is_header(first, read) if matrix else read.header is not False
+    if has_header:
+        line = _consume(source, first.end)
+        head = source.peek()
+    layout = _shape(source, first, line, head, has_header=has_header, matrix=matrix)
+    wanted = _wanted(source, layout, columns, float if matrix else str)
+    layout.columns = _columns(source, read, layout, wanted, head)
+    return layout
+
+
+def _separators(
+    source: LineSource, read: ReadOptions, *, tabs: bool, by_name: bool
+) -> Sequence[str]:
+    """The candidates, likeliest first."""
+    if hint := _EXCEL_HINT.fullmatch(source.peek(1)):
+        source.skip_lines(1)
+        return read.separator or hint[1].decode()
+    if read.separator:
+        return read.separator
+    if tabs:
+        return "\t,;|" if by_name else "\t"
+    return ";,\t|" if read.decimal == "," else _SEPARATORS
+
+
+def _blank(separators: Sequence[str], matrix: bool) -> bytes:
+    """A spreadsheet saves an empty row as separators; in a matrix that is a row all the same."""
+    if matrix:
+        return b" \r\n" if "\t" in separators else b" \t\r\n"
+    return b" \t\r\n" + "".join(separators).encode()
+
+
+def _is_header(first: FirstRow, read: ReadOptions) -> bool:
+    if read.header is not None:
+        return read.header
+    cells = set(first.cells) - na_spellings(float, read) - {""}
+    return bool(cells) and not any(map(is_number, cells))
+
+
+def _consume(source: LineSource, lines: int) -> bytes:
+    """Step over the header and all above it, and return its last line."""
+    line = b""
+    for _ in range(lines):
+        check_decodes(source, source.peek(1))
+        line = source.skip_lines(1)
+    return line
+
+
+def _shape(
+    source: LineSource, first: FirstRow, line: bytes, head: bytes, *, has_header: bool, matrix: bool
+) -> Layout:
+    separator = first.separator
+    names = list(first.cells) if has_header else [""] * len(first.cells)
+    while has_header and len(names) > 1 and not names[-1]:
+        names.pop()
+    names = [name or f"column_{place}" for place, name in enumerate(names, 1)]
+    usual = max(len(names), len(next(lenient_rows(source, head, separator), ())))
+    spaced = line.count(separator.encode() + b" ")
+    return Layout(
+        separator=separator,
+        names=names,
+        most_cells=max(usual, len(first.cells)) if has_header else len(names),
+        usual_cells=usual if has_header else len(names),
+        has_header=has_header,
+        padded=has_header and separator != " " and 0 < len(names) - 1 <= spaced,
+        blank=_blank(separator, matrix),
+        columns={},
+    )
+
+
+def _wanted(
+    source: LineSource, layout: Layout, columns: Columns | None, default: type
+) -> dict[int, tuple[str, type]]:
+    """The name and type of each column to read, by its place."""
+    names = layout.names
+    if columns is None:
+        if len(set(names)) < len(names):
+            name, count = Counter(names).most_common(1)[0]
+            raise source.faults.error(
+                f"{count} columns are named {name!r}; rename one, or declare the others in "
+                "`columns`. For a file without a header add --read header=false",
+                source.lines,
+            )
+        return {place: (name, default) for place, name in enumerate(names)}
+    found = [find_column(name, names) for name in columns]
+    places = [place for place in found if place is not None]
+    if len(places) < len(columns):
+        if len(columns) != len(names):
+            raise source.faults.error(
+                f"the file has {len(names)} columns and no header: declare them all, in order, "
+                "or declare some by the names column_1, column_2 and so on",
+                source.lines + 1,
+            )
+        places = list(range(len(names)))
+    if len(set(places)) < len(places):
+        raise source.faults.error("two declared columns match the same column of the file")
+    return {
+        place: (name, str if kind is object else kind)
+        for place, (name, kind) in zip(places, columns.items(), strict=True)
+    }
+
+
+def _columns(
+    source: LineSource,
+    read: ReadOptions,
+    layout: Layout,
+    wanted: dict[int, tuple[str, type]],
+    head: bytes,
+) -> dict[int, Column]:
+    """The columns, each with the decimal mark or date order that its first cells show."""
+    columns = {
+        place: Column(name, kind, na_spellings(kind, read))
+        for place, (name, kind) in wanted.items()
+    }
+    numeric = [place for place, column in columns.items() if column.kind in (int, float)]
+    dated = [place for place, column in columns.items() if column.kind in (date, datetime)]
+    may_hold_commas = layout.separator != "," or b'"' in head
+    seek_marks = bool(numeric) and read.decimal is None and may_hold_commas
+    rows = []
+    if seek_marks or dated:
+        evidence = islice(lenient_rows(source, head, layout.separator), _EVIDENCE_ROWS)
+        rows = [row for row in evidence if len(row) >= len(layout.names)]
+    marks = {place: find_mark(row[place] for row in rows) for place in numeric if seek_marks}
+    shown = set(marks.values()) - {None}
+    shared = read.decimal or (shown.pop() if len(shown) == 1 else None)
+    for place in numeric:
+        columns[place].numbers = NumberStyle(marks.get(place) or shared, layout.separator != ";")
+    for place in dated:
+        day_first = find_day_first(row[place] for row in rows)
+        columns[place].dates = DateStyle(read.date_format, day_first)
+    return columns

@@ -1,0 +1,163 @@
+"""A chunk, a row at a time, through Python's `csv`: the definition of what a file holds."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mrjobs import limits
+from mrjobs.formats.cells import Column
+from mrjobs.formats.delimited.layout import Layout
+from mrjobs.formats.faults import undecodable
+from mrjobs.formats.source import LineSource
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
+
+_CSV_ERRORS = {
+    "unexpected end": "a quote is opened and never closed",
+    "field larger": "a quote is opened and never closed",
+    "expected after": 'text follows a closing quote; inside a quoted cell a quote is written ""',
+    "new-line character": "a carriage return is in the middle of a row, outside quotes",
+}
+
+
+@dataclass(slots=True)
+class Row:
+    cells: list[str]
+    first: int  # Indexes into the chunk's lines: from the first, up to the second.
+    end: int
+
+
+class Rows:
+    """The well-formed rows of one chunk. `more` gives the lines that finish the last."""
+
+    def __init__(
+        self, source: LineSource, layout: Layout, data: bytes, above: int, more: Callable[[], bytes]
+    ) -> None:
+        self.rows: list[Row] = []
+        self.lines = io.BytesIO(data).readlines()
+        self.used = 0  # How many of `lines` the rows take.
+        self._source = source
+        self._layout = layout
+        self._above = above
+        self._more = more
+        self._undecodable: UnicodeError | None = None
+        self._first = 0  # Of the row being read.
+        self._size = 0  # Of that row so far, once it has run past the lines at hand.
+        self._split()
+
+    def line_of(self, index: int) -> int:
+        return self._above + self.rows[index].first + 1
+
+    def text_of(self, index: int) -> str:
+        return self._text(self.rows[index])
+
+    def convert(self) -> dict[str, Sequence[Any]]:
+        """The columns to read. Rows with a bad cell are reported and dropped."""
+        columns = self._layout.columns
+        try:
+            return {
+                column.name: column.parse_all(self._cells(place))
+                for place, column in columns.items()
+            }
+        except ValueError:
+            bad = {i for place, column in columns.items() for i in self._bad_cells(place, column)}
+        self.rows = [row for index, row in enumerate(self.rows) if index not in bad]
+        return self.convert()
+
+    def _cells(self, place: int) -> list[str]:
+        return [row.cells[place] for row in self.rows]
+
+    def _bad_cells(self, place: int, column: Column) -> Iterator[int]:
+        for index, cell in enumerate(self._cells(place)):
+            try:
+                column.parse(cell)
+            except ValueError as error:
+                self._reject(self.rows[index], error)
+                yield index
+
+    def _split(self) -> None:
+        lines, own = self.lines, len(self.lines)
+        blank, comment, width = self._layout.blank, self._source.comment, len(self._layout.names)
+        reader = self._reader()
+        while (first := self.used) < own:
+            line = lines[first]
+            if not line.lstrip(blank) or (comment and line.startswith(comment)):
+                self.used += 1
+                continue
+            self._first, self._size = first, 0
+            try:
+                row = Row(next(reader), first, self.used)
+            except csv.Error as error:
+                # Where such a row ends is unknown. Giving up on its first line alone
+                # keeps a stray quote from swallowing the good rows after it.
+                self.used, self._undecodable, reader = first + 1, None, self._reader()
+                self._reject(Row([], first, self.used), _explain(error))
+                continue
+            if (len(row.cells) == width and not self._undecodable) or self._check(row):
+                self.rows.append(row)
+
+    def _reader(self) -> Iterator[list[str]]:
+        separator, padded = self._layout.separator, self._layout.padded
+        return csv.reader(self._feed(), delimiter=separator, skipinitialspace=padded, strict=True)
+
+    def _feed(self) -> Iterator[str]:
+        lines, encoding, errors = self.lines, self._source.encoding, self._source.errors
+        while self.used < len(lines) or self._pull():
+            line = lines[self.used]
+            self.used += 1
+            try:
+                yield line.decode(encoding, errors)
+            except UnicodeError as error:
+                self._undecodable = error
+                yield line.decode(encoding, "replace")
+
+    def _pull(self) -> bool:
+        """Add the next line from beyond the chunk, if there is one."""
+        line = self._more()
+        self._size = (self._size or sum(map(len, self.lines[self._first :]))) + len(line)
+        if self._size > limits.RECORD_BYTES:
+            what = "row, which may have a quote that is never closed,"
+            number = self._above + self._first + 1
+            raise self._source.refuse_long(what, number, self.lines[self._first])
+        if line:
+            self.lines.append(line)
+        return bool(line)
+
+    def _check(self, row: Row) -> bool:
+        """Whether a row that is out of the ordinary can be used. If not, it is reported."""
+        layout, count = self._layout, len(row.cells)
+        width = len(layout.names)
+        if self._undecodable:
+            self._reject(row, undecodable(self._undecodable, self._source.encoding))
+            self._undecodable = None
+        elif width < count <= layout.most_cells and not "".join(row.cells[width:]).strip():
+            return True
+        else:
+            self._reject(row, _ragged(layout, count))
+        return False
+
+    def _reject(self, row: Row, cause: ValueError | str) -> None:
+        self._source.faults.add(cause, self._above + row.first + 1, self._text(row))
+
+    def _text(self, row: Row) -> str:
+        return self._source.describe(b"".join(self.lines[row.first : row.end]))
+
+
+def _explain(error: csv.Error) -> str:
+    return next((text for start, text in _CSV_ERRORS.items() if start in str(error)), str(error))
+
+
+def _ragged(layout: Layout, count: int) -> str:
+    width = len(layout.names)
+    model = "the header names" if layout.has_header else "the first row has"
+    message = f"the row has {count} {'cell' if count == 1 else 'cells'}, but {model} {width}"
+    if count < width:
+        return f"{message}: it ends before column {layout.names[count]!r}"
+    if width == 1:
+        return (
+            f"{message}. If that is a title, declare `columns` or add --read skip_rows=N; "
+            "if the commas are decimal, add --read decimal=,"
+        )
+    return f"{message}: it goes on after column {layout.names[-1]!r}"

@@ -1,0 +1,159 @@
+"""JSON Lines: one object a line."""
+
+import io
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+
+from mrjobs import limits
+from mrjobs.formats import sizes
+from mrjobs.formats.batch import Batch, Record
+from mrjobs.formats.cells import Column
+from mrjobs.formats.columns import Columns, find_column
+from mrjobs.formats.source import HEAD_BYTES, LineSource
+from mrjobs.formats.text import Lines, split_lines
+from mrjobs.formats.values import coerce
+from mrjobs.protocol.spec import ReadOptions
+
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+_NOT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++')
+_SHAPE_HINT = "JSON Lines has one whole {…} object on each line; read other JSON with mapper"
+
+
+class JsonLines:
+    """One split. With declared columns a record has just those, and None for any it lacks."""
+
+    def __init__(self, source: LineSource, read: ReadOptions, columns: Columns | None) -> None:
+        self.source = source
+        self.read = read
+        self.declared = columns
+        self.columns: dict[str, Column] = {}  # The declared ones, by their key in this file.
+        self._head = b""
+
+    def records(self) -> Iterator[Batch[list[Record]]]:
+        self.enter(head_bytes=HEAD_BYTES if self.declared else 0)
+        for lines in self.chunks(sizes.RECORD_BYTES):
+            records = self._decode_all(lines.texts)
+            if records is None:
+                lines, records = self.parse_each(lines, self.parse)
+            self.source.faults.report()
+            if records:
+                yield lines.batch(self.source).holding(records)
+
+    def enter(self, head_bytes: int) -> None:
+        """Learn what the top of the file has to tell, then move to the split."""
+        source = self.source
+        if source.span.start == 0 or head_bytes or self.read.skip_rows:
+            source.open_top()
+            source.skip_lines(self.read.skip_rows)
+            self._head = source.peek(head_bytes)
+        if self.declared:
+            self.columns = self._match(self.declared)
+        source.enter()
+
+    def head(self) -> Iterator[Record]:
+        """The good records at the top of the file."""
+        for line in io.BytesIO(self._head):
+            try:
+                yield parse_object(self.source.decode(line))
+            except ValueError:
+                continue
+
+    def chunks(self, size: int) -> Iterator[Lines]:
+        while data := self.source.take(size):
+            lines = split_lines(self.source, data, self.read.comment)
+            if not all(map(str.strip, lines.texts)):
+                lines = lines.only([i for i, text in enumerate(lines.texts) if text.strip()])
+            yield lines
+
+    def parse(self, text: str) -> Record:
+        record = parse_object(text)
+        return self._project(record) if self.columns else record
+
+    def parse_each(
+        self, lines: Lines, parse: Callable[[str], Record]
+    ) -> tuple[Lines, list[Record]]:
+        """The slow way, which notes each bad line and leaves it out."""
+        good, records = [], []
+        for index, text in enumerate(lines.texts):
+            try:
+                records.append(parse(text))
+                good.append(index)
+            except ValueError as error:
+                self.source.faults.add(error, lines.numbers[index], text)
+        return lines.only(good), records
+
+    def _decode_all(self, texts: list[str]) -> list[Record] | None:
+        if any_too_deep(texts):
+            return None
+        try:
+            if not self.columns:
+                return list(map(_decode, texts))
+            return list(map(self._project, map(_decode, texts)))
+        except (ValueError, msgspec.DecodeError):
+            return None
+
+    def _project(self, record: Record) -> Record:
+        return {
+            column.name: coerce(record.get(key), column) for key, column in self.columns.items()
+        }
+
+    def _match(self, declared: Columns) -> dict[str, Column]:
+        """Each column's key: its name, or one at the file's top that differs only by `fold`."""
+        seen: dict[str, Any] = {}
+        for record in self.head():
+            seen |= record
+            if seen.keys() >= declared.keys():
+                break
+        others = [key for key in seen if key not in declared]
+        columns = {}
+        for name, kind in declared.items():
+            try:
+                place = None if name in seen else find_column(name, others)
+            except ValueError as error:
+                raise self.source.faults.error(str(error)) from None
+            columns[name if place is None else others.pop(place)] = Column.of(name, kind, self.read)
+        return columns
+
+
+def parse_object(text: str) -> Record:
+    if any_too_deep([text]):
+        raise ValueError(f"the JSON is nested deeper than the limit of {limits.NESTING_DEPTH}")
+    try:
+        return _decode(text)
+    except msgspec.DecodeError as error:
+        record = _with_non_finite(text)
+        if record is None:
+            raise ValueError(f"{error}. {_SHAPE_HINT}") from None
+        return record
+
+
+def any_too_deep(texts: Sequence[str]) -> bool:
+    limit = limits.NESTING_DEPTH
+    if max(map(len, texts), default=0) <= limit:
+        return False
+    return any(
+        len(text) > limit and text.count("{") + text.count("[") > limit and _depth(text) > limit
+        for text in texts
+    )
+
+
+def _depth(text: str) -> int:
+    steps = (1 if bracket in "[{" else -1 for bracket in _NOT_BRACKETS.sub("", text))
+    return max(accumulate(steps), default=0)
+
+
+def _with_non_finite(text: str) -> Record | None:
+    """Python's own `json` writes NaN and Infinity, which are not JSON, so it may read them."""
+    if "NaN" not in text and "Infinity" not in text:
+        return None
+    try:
+        record = json.loads(text)
+        msgspec.json.encode(record)  # Refuses half a surrogate pair, as the strict decoder does.
+    except ValueError:
+        return None
+    return record if isinstance(record, dict) else None

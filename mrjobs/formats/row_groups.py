@@ -1,0 +1,65 @@
+"""Where a Parquet file's row groups lie, which Polars does not tell. Thrift reads the footer."""
+
+from typing import Any, NamedTuple
+
+from thrift.protocol.TBase import TBase
+from thrift.protocol.TCompactProtocol import TCompactProtocolAccelerated
+from thrift.Thrift import TException, TType
+from thrift.transport.TTransport import TMemoryBuffer
+
+
+class ColumnChunk(NamedTuple):
+    name: str  # Of the top-level column it is part of.
+    start: int
+    size: int
+    unpacked_size: int
+
+
+class RowGroup(NamedTuple):
+    first_row: int
+    rows: int
+    chunks: list[ColumnChunk]
+
+
+def _struct(**fields: tuple[int, int, Any]) -> list[Any]:
+    """A Thrift struct with only these fields, each given as (id, type, type's arguments)."""
+    by_id = {id_: (id_, kind, name, inner, None) for name, (id_, kind, inner) in fields.items()}
+    spec = tuple(by_id.get(id_) for id_ in range(max(by_id) + 1))
+    return [type("Struct", (TBase,), {"thrift_spec": spec, **dict.fromkeys(fields)}), spec]
+
+
+# The names and numbers are those of parquet.thrift.
+_COLUMN_METADATA = _struct(
+    path_in_schema=(3, TType.LIST, (TType.STRING, "UTF8", False)),
+    total_uncompressed_size=(6, TType.I64, None),
+    total_compressed_size=(7, TType.I64, None),
+    data_page_offset=(9, TType.I64, None),
+    dictionary_page_offset=(11, TType.I64, None),
+)
+_COLUMN_CHUNK = _struct(meta_data=(3, TType.STRUCT, _COLUMN_METADATA))
+_ROW_GROUP = _struct(
+    columns=(1, TType.LIST, (TType.STRUCT, _COLUMN_CHUNK, False)), num_rows=(3, TType.I64, None)
+)
+_FILE_METADATA = _struct(row_groups=(4, TType.LIST, (TType.STRUCT, _ROW_GROUP, False)))
+
+
+def read_row_groups(footer: bytes) -> list[RowGroup]:
+    """Raises ValueError if the footer is damaged."""
+    metadata = _FILE_METADATA[0]()
+    groups, first_row = [], 0
+    try:
+        limit = len(footer)
+        metadata.read(TCompactProtocolAccelerated(TMemoryBuffer(footer), limit, limit))
+        for group in metadata.row_groups:
+            chunks = [_chunk(column.meta_data) for column in group.columns]
+            groups.append(RowGroup(first_row, group.num_rows, chunks))
+            first_row += group.num_rows
+    except (TException, EOFError, TypeError, AttributeError, LookupError, OverflowError) as error:
+        raise ValueError("its footer is damaged") from error
+    return groups
+
+
+def _chunk(column: Any) -> ColumnChunk:
+    start = min(column.dictionary_page_offset or column.data_page_offset, column.data_page_offset)
+    sizes = int(column.total_compressed_size), int(column.total_uncompressed_size)
+    return ColumnChunk(column.path_in_schema[0], start, *sizes)
