@@ -28,7 +28,7 @@ REPLY_SECONDS = 120
 Payload = bytes | str
 """An encoded message, or the name of the parcel that holds it."""
 
-serialization.register(
+serialization.register(  # type: ignore[no-untyped-call]
     "mrjobs", msgspec.msgpack.encode, msgspec.msgpack.decode, "application/x-mrjobs", "binary"
 )
 

@@ -6,9 +6,11 @@ The web server and the coordinator race here, so every change is a conditional U
 import shutil
 import time
 from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 
 import redis
+from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import F
 from django.utils import timezone
@@ -71,6 +73,8 @@ def retry(job: Job, by: str) -> None:
                 failure_data=None,
             )  # fmt: skip
             if resumed:
+                if job.finished_at and job.finished_at < resumable_since():
+                    _forget_outputs(job)
                 job.tasks.exclude(state=Task.State.SUCCEEDED).update(state=Task.State.PENDING)
                 job.bad_records.all().delete()
     except IntegrityError:
@@ -79,6 +83,17 @@ def retry(job: Job, by: str) -> None:
     if not resumed:
         raise Conflict(f"only a failed or cancelled job can be retried; this one is {job.state}")
     _note_and_wake(job.id, f"retried by {by}")
+
+
+def resumable_since() -> datetime:
+    """Nodes keep the scratch data of jobs that failed or were cancelled after this moment."""
+    return timezone.now() - timedelta(hours=settings.MRJOBS_RESUME_HOURS)
+
+
+def _forget_outputs(job: Job) -> None:
+    kept = (Attempt.State.SUCCEEDED, Attempt.State.LOST)
+    job.attempts.filter(state__in=kept).update(state=Attempt.State.DISCARDED)
+    job.tasks.update(state=Task.State.PENDING)
 
 
 def delete(job: Job) -> None:
@@ -118,7 +133,9 @@ def _announce(job_id: str) -> None:
     job = Job.objects.defer("plan_data", "spec_data").get(id=job_id)
     with suppress(redis.RedisError), store.courier().redis.pipeline() as batch:
         stream = _end_stream(job.id, job.run)
-        batch.xadd(stream, {"state": job.state}).expire(stream, 60).execute()
+        batch.xadd(stream, {"state": job.state})
+        batch.expire(stream, 60)
+        batch.execute()
     job_finished.send_robust(Job, job=job)
 
 

@@ -21,12 +21,14 @@ from mrjobs.version import __version__
 _PREFIX_LENGTH = 12
 
 
-def issue_token(label: str = "", *, replace: bool = False) -> str:
-    """A new join token, shown this once. With `replace`, others of that label stop working."""
+def issue_token(label: str = "", *, replace: bool = False, token: str | None = None) -> str:
+    """Store a join token, new unless given. With `replace`, others of that label stop working."""
+    token = token or f"mrn_{secrets.token_hex(24)}"
     if replace:
-        JoinToken.objects.filter(label=label).delete()
-    token = f"mrn_{secrets.token_hex(24)}"
-    JoinToken.objects.create(label=label, prefix=token[:_PREFIX_LENGTH], digest=_digest(token))
+        JoinToken.objects.filter(label=label).exclude(digest=_digest(token)).delete()
+    JoinToken.objects.get_or_create(
+        digest=_digest(token), defaults={"label": label, "prefix": token[:_PREFIX_LENGTH]}
+    )
     return token
 
 

@@ -99,7 +99,7 @@ def _check_rate(owner: Any) -> None:
 
 
 def _new_job(owner: Any, spec: JobSpec, idempotency_key: str) -> Job:
-    program = spec.script.name if spec.script else spec.builtin
+    program = spec.script.name if spec.script else str(spec.builtin)
     return Job(
         owner=owner,
         name=spec.name or program,

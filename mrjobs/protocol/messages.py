@@ -42,55 +42,55 @@ class Welcome(Struct, frozen=True):
 # Questions, which never wait for a slot. Each may be answered with `Refused`.
 
 
-class Refused(Message):
+class Refused(Message, frozen=True):
     failure: Failure
 
 
-class ListFiles(Message):
+class ListFiles(Message, frozen=True):
     patterns: tuple[str, ...]
     output: str | None = None  # A folder that must not exist yet.
     for_reading: bool = True  # False when only names and sizes are wanted.
 
 
-class Listed(Message):
+class Listed(Message, frozen=True):
     listing: Listing
 
 
-class HashFiles(Message):
+class HashFiles(Message, frozen=True):
     files: dict[str, Stamp]
 
 
-class Hashed(Message):
+class Hashed(Message, frozen=True):
     digests: dict[str, str]
 
 
-class Browse(Message):
+class Browse(Message, frozen=True):
     folder: str
     limit: int
 
 
-class Browsed(Message):
+class Browsed(Message, frozen=True):
     entries: list[Entry]
 
 
-class Inspect(Message):
+class Inspect(Message, frozen=True):
     program: Program
 
 
-class Inspected(Message):
+class Inspected(Message, frozen=True):
     shape: Shape
 
 
-class TrySample(Message):
+class TrySample(Message, frozen=True):
     work: Work
     records: int
 
 
-class Sampled(Message):
+class Sampled(Message, frozen=True):
     sample: Sample
 
 
-class Publish(Message):
+class Publish(Message, frozen=True):
     """Turn this node's staged files into the output folder. Safe to repeat."""
 
     folder: str
@@ -99,7 +99,7 @@ class Publish(Message):
     via: str | None = None
 
 
-class Published(Message):
+class Published(Message, frozen=True):
     pass
 
 
@@ -110,7 +110,7 @@ Reply = Refused | Listed | Hashed | Browsed | Inspected | Sampled | Published
 # To a node.
 
 
-class Ask(Message):
+class Ask(Message, frozen=True):
     """Repeated until answered. A node still working on `id` ignores the repeat."""
 
     id: str
@@ -119,7 +119,7 @@ class Ask(Message):
     addresses: dict[str, str] = {}
 
 
-class Launch(Message):
+class Launch(Message, frozen=True):
     """A repeat is ignored while the attempt runs, and answered with its report afterwards."""
 
     work: Work
@@ -127,14 +127,14 @@ class Launch(Message):
     addresses: dict[str, str] = {}  # File servers of the nodes that `work` mentions.
 
 
-class Tidy(Message):
+class Tidy(Message, frozen=True):
     """What to stop and delete. Sent when a job ends, and in answer to heartbeats."""
 
     kill: tuple[str, ...] = ()  # Attempts.
     release: tuple[str, ...] = ()  # Jobs whose scratch data and staged output can go.
 
 
-class Dismiss(Message):
+class Dismiss(Message, frozen=True):
     """Tells incarnations up to this one to exit: drained, forgotten or replaced."""
 
     incarnation: int
@@ -161,7 +161,7 @@ class Vitals(Struct, frozen=True, kw_only=True):
     scratch_bytes: int = 0
 
 
-class Heartbeat(Message, kw_only=True):
+class Heartbeat(Message, frozen=True, kw_only=True):
     info: NodeInfo
     incarnation: int
     running: tuple[Running, ...] = ()
@@ -172,7 +172,7 @@ class Heartbeat(Message, kw_only=True):
     leaving: bool = False  # Its last heartbeat.
 
 
-class Report(Message):
+class Report(Message, frozen=True):
     """Sent once the output is committed on the node or, for a result, on the server's disk."""
 
     node: str
@@ -180,7 +180,7 @@ class Report(Message):
     outcome: Outcome
 
 
-class Answer(Message):
+class Answer(Message, frozen=True):
     id: str
     job: str
     node: str

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from mrjobs.protocol.work import HotKey
+from mrjobs.protocol.work import Failure, HotKey
 
 
 class Phase(Struct, frozen=True):
@@ -38,6 +38,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     missed: tuple[str, ...] = ()  # What `--allow-missing` went on without.
     unmatched_hosts: tuple[str, ...] = ()  # Block holders that are no node.
     notes: tuple[str, ...] = ()  # For the user, such as "dataset matched no files".
+    bad_records: tuple[Failure, ...] = ()  # Only from `run`: a server keeps them with the job.
 
 
 class ResultPart(Struct, frozen=True, array_like=True):

@@ -37,9 +37,6 @@ class Task(models.Model):
 
     class Meta:
         ordering = ["job_id", "stage", "index"]
-        indexes = [
-            models.Index(name="cancelled_tasks", fields=["job"], condition=Q(state="cancelled"))
-        ]
         constraints = [
             models.UniqueConstraint(name="job_is_expanded_once", fields=["job", "stage", "index"]),
             models.CheckConstraint(
@@ -86,7 +83,10 @@ class Attempt(models.Model):
 
     class Meta:
         ordering = ["started_at"]
-        indexes = [models.Index(fields=["job", "state", "started_at"])]
+        indexes = [
+            models.Index(fields=["job", "state", "started_at"]),
+            models.Index(fields=["-started_at"]),
+        ]
         constraints = [
             models.UniqueConstraint(
                 name="one_attempt_commits", fields=["task"], condition=Q(state="succeeded")

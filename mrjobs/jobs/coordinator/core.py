@@ -1,0 +1,190 @@
+"""Feeds the scheduler from the broker and the database, and carries out its instructions."""
+
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from django.db import Error as DatabaseError
+from django.db import connection
+from django.db.models import Q
+
+from mrjobs.broker import Courier
+from mrjobs.jobs import health, lifecycle, listings, loading
+from mrjobs.jobs.coordinator import recording
+from mrjobs.jobs.models import Job, Node
+from mrjobs.jobs.models.fields import encode
+from mrjobs.protocol.messages import Answer, Dismiss, Heartbeat, Tidy, ToCoordinator
+from mrjobs.scheduling import events, state
+from mrjobs.scheduling.scheduler import Scheduler
+
+log = logging.getLogger(__name__)
+
+_NODE_REFRESH_SECONDS = 3.0
+
+
+class Coordinator:
+    """Its memory is a cache: after any error it is thrown away and read from the database again."""
+
+    def __init__(self, courier: Courier) -> None:
+        self._courier = courier
+        self._cached: Scheduler | None = None
+        self._summaries: dict[str, bytes] = {}
+        self._refreshed: dict[str, tuple[float, int]] = {}
+        self._listings: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+        # Leases must not run out because someone set the clock.
+        self._clock_offset = time.time() - time.monotonic()
+
+    def receive(self, message: ToCoordinator) -> None:
+        with self._recovering():
+            if isinstance(message, Heartbeat):
+                self._heartbeat(message)
+            else:
+                self._handle(message, self._job_of(message))
+
+    def wake(self, job_id: str) -> None:
+        """A job, or with no id a node, was changed in the database."""
+        with self._recovering():
+            if job_id:
+                self._follow_job(job_id)
+            else:
+                self._follow_nodes()
+
+    def advance_jobs(self) -> None:
+        """The tick. Also makes up for any wake that was lost."""
+        with self._recovering():
+            self._follow_nodes()
+            self._follow_jobs()
+            self._handle(events.Tick())
+            self._store_summaries()
+            while self._listings:
+                (node, patterns), paths = self._listings.popitem()
+                with suppress(OSError):
+                    listings.remember(node, patterns, paths)
+            health.mark_coordinator_alive()
+
+    def _now(self) -> float:
+        return time.monotonic() + self._clock_offset
+
+    @property
+    def _scheduler(self) -> Scheduler:
+        if self._cached is None:
+            self._cached = Scheduler(loading.surroundings())
+            for node in loading.known_nodes():
+                self._handle(node)
+            self._follow_jobs()
+        return self._cached
+
+    @contextmanager
+    def _recovering(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            log.exception("starting again from the database")
+            self._cached = None
+            connection.close()
+
+    def _job_of(self, message: ToCoordinator) -> str:
+        if isinstance(message, Answer):
+            return message.job
+        attempt = self._scheduler.world.running.get(getattr(message, "attempt", ""))
+        return attempt.task.stage.job.id if attempt else ""
+
+    def _handle(self, event: events.Event, job_id: str = "") -> None:
+        scheduler = self._scheduler
+        job = scheduler.world.jobs.get(job_id)
+        run = job.request.run if job else 0
+        try:
+            self._carry_out(scheduler.handle(event, self._now()))
+        except DatabaseError:
+            raise
+        except Exception as error:
+            # Otherwise the same event would come again, and stop every other job with it.
+            if isinstance(event, events.JobSubmitted | events.JobResumed):
+                job_id, run = event.request.id, event.request.run
+            problem = f"the coordinator could not go on with this job: {error!r}"
+            lifecycle.finish(job_id, run, Job.State.FAILED, error=problem)
+            raise
+
+    def _carry_out(self, instructions: list[events.Instruction]) -> None:
+        changes: dict[state.Job, list[events.JobChange]] = defaultdict(list)
+        sends = []
+        for instruction in instructions:
+            match instruction:
+                case events.Send():
+                    sends.append(instruction)
+                case events.NodeChanged():
+                    recording.record_node(instruction.node)
+                case events.ListingSeen():
+                    self._listings[instruction.node, instruction.patterns] = instruction.paths
+                case _:
+                    changes[instruction.job].append(instruction)
+        overtaken = [job for job, each in changes.items() if not recording.record_job(job, each)]
+        for send in sends:
+            if not self._courier.to_node(send.node, send.message):
+                break  # The broker is down. Heartbeats and ticks will make up for the rest.
+        for job in overtaken:
+            if not job.ended:
+                self._handle(events.JobStopped(job.id))
+
+    def _follow_jobs(self) -> None:
+        stored = dict(Job.objects.active().order_by("created_at").values_list("id", "run"))
+        known = {job.id: job.request.run for job in self._scheduler.world.jobs.values()}
+        for job_id in known | stored:
+            if known.get(job_id) != stored.get(job_id):
+                self._follow_job(job_id)
+
+    def _follow_job(self, job_id: str) -> None:
+        known = self._scheduler.world.jobs.get(job_id)
+        stored = Job.objects.active().filter(id=job_id).first()
+        if known and (stored is None or stored.run != known.request.run):
+            self._handle(events.JobStopped(job_id))
+        elif known:
+            return
+        if stored:
+            event = loading.arrival(stored)
+            if isinstance(event, events.JobResumed):
+                recording.mark_running(stored.id, stored.run)
+            self._handle(event)
+
+    def _follow_nodes(self) -> None:
+        rows = Node.objects.values_list("name", "incarnation", "drain_requested")
+        stored = {name: (incarnation, drain) for name, incarnation, drain in rows}
+        for name, node in list(self._scheduler.world.nodes.items()):
+            if name not in stored:
+                self._handle(events.NodeForgotten(name))
+            elif stored[name] == (node.incarnation, True) and not node.draining:
+                self._handle(events.DrainRequested(name))
+
+    def _heartbeat(self, beat: Heartbeat) -> None:
+        name, world = beat.info.name, self._scheduler.world
+        if name not in world.nodes and not Node.objects.filter(name=name).exists():
+            self._courier.to_node(name, Dismiss(beat.incarnation, "it is not in the cluster"))
+            return
+        self._handle(beat)
+        node = world.nodes[name]
+        refreshed_at, running = self._refreshed.get(name, (0.0, 0))
+        is_due = world.now - refreshed_at >= _NODE_REFRESH_SECONDS
+        if is_due or running != len(node.running):
+            self._refreshed[name] = (world.now if is_due else refreshed_at, len(node.running))
+            recording.record_node(node)
+        if is_due:
+            self._release(name, set(beat.jobs) - world.jobs.keys())
+
+    def _release(self, node: str, jobs: set[str]) -> None:
+        """Have a node delete the scratch data of jobs that can never need it again."""
+        if not jobs:
+            return
+        resumable = ~Q(state=Job.State.SUCCEEDED) & ~Q(finished_at__lt=lifecycle.resumable_since())
+        kept = Job.objects.filter(resumable, id__in=jobs).values_list("id", flat=True)
+        if released := jobs.difference(kept):
+            self._courier.to_node(node, Tidy(release=tuple(released)))
+
+    def _store_summaries(self) -> None:
+        scheduler = self._scheduler
+        summaries = {job_id: encode(scheduler.summary(job_id)) for job_id in scheduler.world.jobs}
+        for job_id, data in summaries.items():
+            if data != self._summaries.get(job_id):
+                Job.objects.active().filter(id=job_id).update(summary_data=data)
+        self._summaries = summaries

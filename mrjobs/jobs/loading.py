@@ -1,0 +1,63 @@
+"""Reads the database into the scheduler's terms."""
+
+import uuid
+from collections.abc import Iterator
+
+import msgspec
+from django.conf import settings
+
+from mrjobs.jobs import listings
+from mrjobs.jobs.models import Job, Node
+from mrjobs.jobs.models.fields import decode
+from mrjobs.protocol.work import Outcome
+from mrjobs.scheduling.events import JobResumed, JobSubmitted, NodeRemembered
+from mrjobs.scheduling.plans import JobPlan, PastAttempt, Request, TaskPlan
+from mrjobs.scheduling.state import Surroundings
+from mrjobs.storage.hosts import HostTable
+
+
+def surroundings() -> Surroundings:
+    return Surroundings(
+        new_id=lambda: str(uuid.uuid4()),
+        lease=settings.MRJOBS_LEASE_SECONDS,
+        host_table=HostTable.load,
+        last_listing=listings.recall,
+    )
+
+
+def known_nodes() -> list[NodeRemembered]:
+    return [
+        NodeRemembered(node.info, node.incarnation, node.state != Node.State.OFFLINE)
+        for node in Node.objects.all()
+    ]
+
+
+def request_of(job: Job) -> Request:
+    return Request(job.id, job.spec, str(job.owner_id), job.trusted, job.run)
+
+
+def arrival(job: Job) -> JobSubmitted | JobResumed:
+    """A job is expanded once: with a stored plan it is resumed, never listed again."""
+    plan = decode(job.plan_data, JobPlan)
+    if plan is None:
+        return JobSubmitted(request_of(job))
+    stages: list[list[TaskPlan]] = [[]]
+    for stage, data in job.tasks.values_list("stage", "plan_data").iterator():
+        if stage == len(stages):
+            stages.append([])
+        stages[stage].append(msgspec.msgpack.decode(data, type=TaskPlan))
+    return JobResumed(request_of(job), plan, stages, list(_past_attempts(job)))
+
+
+def _past_attempts(job: Job) -> Iterator[PastAttempt]:
+    columns = ("id", "stage", "number", "run", "node", "incarnation", "slot", "state")
+    rows = job.attempts.values(*columns, "task__index", "started_at", "finished_at", "outcome_data")
+    for row in rows.iterator():
+        finished = row["finished_at"]
+        yield PastAttempt(
+            **{name: row[name] for name in columns},
+            index=row["task__index"],
+            started=row["started_at"].timestamp(),
+            finished=finished.timestamp() if finished else None,
+            outcome=decode(row["outcome_data"], Outcome),
+        )
