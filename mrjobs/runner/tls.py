@@ -7,9 +7,13 @@ import ssl
 from mrjobs.errors import UsageError
 
 
+def authority() -> str | None:
+    return os.environ.get("MRJOBS_TLS_CA") or None
+
+
 def client_context() -> ssl.SSLContext:
     """Trusts the cluster's own authority if one is named, and otherwise the system's."""
-    return _client_context(os.environ.get("MRJOBS_TLS_CA") or None)
+    return _client_context(authority())
 
 
 def server_context() -> ssl.SSLContext | None:
@@ -27,8 +31,8 @@ def server_context() -> ssl.SSLContext | None:
 
 
 @functools.cache
-def _client_context(authority: str | None) -> ssl.SSLContext:
+def _client_context(trusted: str | None) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=authority)
+        return ssl.create_default_context(cafile=trusted)
     except OSError as error:
         raise UsageError(f"cannot use MRJOBS_TLS_CA: {error}") from None

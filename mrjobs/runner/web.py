@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 from urllib.parse import urlsplit
 
 import xxhash
@@ -26,10 +26,10 @@ from mrjobs.runner.tls import client_context
 
 T = TypeVar("T")
 Response = http.client.HTTPResponse
+Body = bytes | Path | Callable[[], bytes] | None
 
 CHECKSUM = "X-Checksum"
 CONNECT_SECONDS = 3.0
-PAUSES = (0.05, 0.3)
 KEPT_PER_HOST = 16
 
 _lock = threading.Lock()
@@ -49,20 +49,20 @@ class Endpoint:
     url: str
     key: str = field(repr=False)
     seconds: float = 10.0  # Of silence, not for the whole transfer.
+    pauses: tuple[float, ...] = (0.05, 0.3)  # Between tries. Silence is tried only twice.
 
     def call(
         self,
         method: str,
         target: str,
         read: Callable[[Response], T],
-        *,
-        body: bytes | Path | None = None,
+        body: Body = None,
         headers: Mapping[str, str] | None = None,
         attempt: Attempt | None = None,
     ) -> T:
         """What `read` makes of the response. It may raise Damaged, to have it sent again."""
         attempt = attempt or Attempt()
-        pauses = list(PAUSES)
+        pauses = list(self.pauses)
         while True:
             connection, fresh = self._connection()
             try:
@@ -87,16 +87,19 @@ class Endpoint:
         method: str,
         target: str,
         read: Callable[[Response], T],
-        body: bytes | Path | None,
+        body: Body,
         headers: Mapping[str, str] | None,
         attempt: Attempt,
     ) -> T:
         sent = {"Authorization": f"Bearer {self.key}", **(headers or {})}
         with contextlib.ExitStack() as held, contextlib.ExitStack() as unless_kept:
             unless_kept.callback(connection.close)
-            content = held.enter_context(body.open("rb")) if isinstance(body, Path) else body
+            content: bytes | BinaryIO | None
             if isinstance(body, Path):
+                content = held.enter_context(body.open("rb"))
                 sent["Content-Length"] = str(body.stat().st_size)
+            else:
+                content = body() if callable(body) else body
             with network_errors():
                 if connection.sock is None:
                     connection.connect()
@@ -116,11 +119,10 @@ class Endpoint:
             if _kept[self.url]:
                 return _kept[self.url].pop(), False
         url = urlsplit(self.url)
-        host, options = url.hostname or "", {"timeout": CONNECT_SECONDS, "blocksize": 256 * KB}
+        connect: Callable[..., http.client.HTTPConnection] = http.client.HTTPConnection
         if url.scheme == "https":
-            options["context"] = client_context()  # type: ignore[assignment]
-        kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
-        return kind(host, url.port or kind.default_port, **options), True  # type: ignore[arg-type]
+            connect = partial(http.client.HTTPSConnection, context=client_context())
+        return connect(url.netloc, timeout=CONNECT_SECONDS, blocksize=256 * KB), True
 
     def _keep(self, connection: http.client.HTTPConnection) -> bool:
         with _lock:

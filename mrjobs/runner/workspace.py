@@ -132,11 +132,15 @@ class Workspace:
         raise Failed(Failure("script", problem))
 
     def remove(self) -> None:
-        """Only once the runner and all that it started are dead."""
-        remove_tree(self.folder)
-        if self.folder.exists():
-            _unlock(self.folder)
-            remove_tree(self.folder)
+        remove_abandoned(self.folder)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete what a runner left, once it and all that it started are dead."""
+    remove_tree(folder)
+    if folder.exists():
+        _unlock(folder)
+        remove_tree(folder)
 
 
 def remove_tree(path: Path) -> None:

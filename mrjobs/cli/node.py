@@ -1,0 +1,187 @@
+"""`mrjobs node`: add this host to a cluster."""
+
+import contextlib
+import logging
+import os
+import re
+import resource
+import socket
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+from urllib.parse import urlsplit
+
+import typer
+from typer import Option
+
+from mrjobs.errors import MrjobsError, UsageError
+from mrjobs.home import home_folder
+from mrjobs.node.config import NodeConfig
+from mrjobs.protocol.options import parse_size
+from mrjobs.storage.roots import parse_root, without_credentials
+
+TOKEN_VARIABLE = "MRJOBS_JOIN_TOKEN"
+ROOTS_VARIABLE = "MRJOBS_ROOTS"
+SECRET_VARIABLES = re.compile(r"MRJOBS_(.*_)?(TOKEN|KEY|ROOTS|PASSWORD|AUTH)|(DATABASE|REDIS)_URL")
+OPEN_FILES = 65536
+
+Texts = list[str] | None
+
+
+def node(
+    join: Annotated[str, Option(metavar="URL", help="The cluster's web address.")],
+    token: Annotated[
+        str, Option(envvar=TOKEN_VARIABLE, help="From `mrjobs nodes token`.", show_default=False)
+    ] = "",
+    name: Annotated[str, Option(help="This node's name. Default: the host's.")] = "",
+    slots: Annotated[
+        int | None, Option(min=0, max=4096, help="Tasks at once. Default: one a core.")
+    ] = None,
+    root: Annotated[
+        Texts, Option(metavar="NAME=DIR", help="Export a folder or HDFS URL; add :rw or :mirror.")
+    ] = None,
+    bind: Annotated[str, Option(help="Where its file server listens.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="Its port; 0 picks a free one.")] = 0,
+    advertise: Annotated[
+        str, Option(metavar="HOST[:PORT]", help="How other hosts reach its file server.")
+    ] = "",
+    alias: Annotated[Texts, Option(help="Another name that HDFS has for this host.")] = None,
+    local_only: Annotated[
+        bool, Option("--local-only", help="Map its own files, and run nothing else.")
+    ] = False,
+    memory: Annotated[str, Option(metavar="SIZE", help="The most memory for one task.")] = "",
+    scratch_max: Annotated[str, Option(metavar="SIZE", help="The most disk for tasks' data.")] = "",
+    cache_max: Annotated[str, Option(metavar="SIZE", help="Disk for side inputs.")] = "10GB",
+    reuse_max: Annotated[str, Option(metavar="SIZE", help="Disk for kept map output.")] = "20GB",
+    min_free: Annotated[
+        str, Option(metavar="SIZE", help="Pause below this much free disk. Default: 1GB.")
+    ] = "",
+    allow: Annotated[
+        Texts, Option(metavar="PATH", help="Let scripts read this, or connect to tcp:PORT.")
+    ] = None,
+    env: Annotated[
+        Texts, Option(metavar="NAME", help="Pass this environment variable on to scripts.")
+    ] = None,
+) -> None:
+    """Add this host to a cluster, and run its tasks until stopped."""
+    from mrjobs.runner.process import core_count
+
+    name = _checked_name(name or socket.gethostname())
+    roots = [*(root or ()), *filter(None, os.environ.get(ROOTS_VARIABLE, "").splitlines())]
+    ports = [entry for entry in allow or () if entry.startswith("tcp:")]
+    config = NodeConfig(
+        name=name,
+        server=_checked_url(join),
+        token=_checked_token(token),
+        home=home_folder(),
+        slots=core_count() if slots is None else slots,
+        roots=tuple(parse_root(text, name) for text in roots),
+        bind=bind.strip("[]"),
+        port=port,
+        advertise=advertise,
+        aliases=tuple(alias or ()),
+        local_only=local_only,
+        memory=parse_size(memory, "memory") if memory else None,
+        scratch_max=parse_size(scratch_max, "scratch_max") if scratch_max else None,
+        cache_max=parse_size(cache_max, "cache_max"),
+        reuse_max=parse_size(reuse_max, "reuse_max"),
+        min_free=parse_size(min_free, "min_free") if min_free else None,
+        allowed_paths=tuple(_existing(entry) for entry in allow or () if entry not in ports),
+        allowed_ports=tuple(map(_port, ports)),
+        environment={variable: _value(variable) for variable in env or ()},
+    )
+    _hide_secrets(token, [text for text in root or () if _holds_credentials(text)])
+    _run(config)
+
+
+def _run(config: NodeConfig) -> NoReturn:
+    from mrjobs.node.daemon import Daemon, Ending
+    from tasks.node import consume
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("mrjobs").setLevel(logging.INFO)
+    # A reducer holds a file open for each task before it, and runners inherit this.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        most = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
+    try:
+        ending = Daemon(config, consume).run()
+    except OSError as error:
+        raise MrjobsError(f"cannot use {config.folder}: {error}") from None
+    logging.shutdown()
+    if ending is Ending.RESTART:
+        os.execv(sys.executable, sys.orig_argv)
+    os._exit(0)  # Without waiting for threads that are stuck on a disk or the network.
+
+
+def _hide_secrets(token: str, roots: list[str]) -> None:
+    """Anyone on a host can read a command line, so start again with the secrets left out of it."""
+    secrets = [("--token", token), *(("--root", text) for text in roots)]
+    arguments = list(sys.orig_argv)
+    for option, value in secrets:
+        arguments = [each for each in arguments if each != f"{option}={value}"]
+        for index in reversed(range(len(arguments) - 1)):
+            if arguments[index : index + 2] == [option, value]:
+                del arguments[index : index + 2]
+    if arguments != sys.orig_argv:
+        more = "\n".join([*roots, os.environ.get(ROOTS_VARIABLE, "")])
+        os.execve(
+            sys.executable, arguments, os.environ | {TOKEN_VARIABLE: token, ROOTS_VARIABLE: more}
+        )
+
+
+def _holds_credentials(root: str) -> bool:
+    place = root.partition("=")[2]
+    return without_credentials(place) != place
+
+
+def _checked_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+        raise UsageError(f"the node name {name!r} must be letters, digits, '.', '-' or '_'", "name")
+    return name
+
+
+def _checked_url(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        url = urlsplit(text)
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username:
+            return f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
+    raise UsageError("--join takes the cluster's web address, such as http://HOST:8000", "join")
+
+
+def _checked_token(token: str) -> str:
+    if not re.fullmatch(r"[!-~]+", token.strip()):
+        problem = f"give a join token with --token or {TOKEN_VARIABLE}"
+        raise UsageError(f"{problem}; `mrjobs nodes token` prints one", "token")
+    return token.strip()
+
+
+def _existing(text: str) -> Path:
+    path = Path(text).expanduser().absolute()
+    if not path.exists():
+        raise UsageError(f"--allow {text}: there is no such file or folder", "allow")
+    return path
+
+
+def _port(text: str) -> int:
+    if not re.fullmatch(r"tcp:\d{1,5}", text, re.ASCII) or not 0 < int(text[4:]) < 65536:
+        raise UsageError(f"--allow {text}: a port is a number, as in tcp:443", "allow")
+    return int(text[4:])
+
+
+def _value(variable: str) -> str:
+    if SECRET_VARIABLES.fullmatch(variable):
+        raise UsageError(f"--env {variable} would give scripts one of the cluster's secrets", "env")
+    if variable not in os.environ:
+        shown = variable.partition("=")[0]
+        raise UsageError(f"--env takes the name of a variable that is set; {shown} is not", "env")
+    return os.environ[variable]
+
+
+if __name__ == "__main__":
+    try:
+        typer.run(node)
+    except MrjobsError as refusal:
+        print(f"error: {refusal}", file=sys.stderr)
+        sys.exit(2 if isinstance(refusal, UsageError) else 1)
