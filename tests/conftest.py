@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 
-pytest_plugins = ["tests.support.fixtures"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.no_skips"]
 
 for name in list(os.environ):
     ours = name.startswith("MRJOBS_") and not name.startswith("MRJOBS_TEST_")

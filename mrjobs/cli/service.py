@@ -34,7 +34,7 @@ def service(
     """Run one part of the server. `mrjobs up` runs them all."""
     os.umask(0o077)
     if part is Service.SETUP:
-        _set_up()
+        _set_up(f"http://127.0.0.1:{port or DEFAULT_PORTS[Service.WEB]}")
     elif part not in DEFAULT_PORTS:
         _run_celery(part)
     elif socket_fd is not None:
@@ -45,13 +45,12 @@ def service(
         _serve(part, listen(bind, port or DEFAULT_PORTS[part]))
 
 
-def _set_up() -> None:
+def _set_up(url: str) -> None:
     from mrjobs.cli.serving import bootstrap
 
     bootstrap.prepare_database()
     if token := os.environ.get("MRJOBS_JOIN_TOKEN"):
         bootstrap.admit_nodes(token, "MRJOBS_JOIN_TOKEN")
-    url = os.environ.get("MRJOBS_URL") or f"http://127.0.0.1:{DEFAULT_PORTS[Service.WEB]}"
     bootstrap.admit_local_clients(url)
     print(f"Sign in: {bootstrap.sign_in_link(url)}")
 

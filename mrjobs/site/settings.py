@@ -14,11 +14,6 @@ from mrjobs.version import __version__
 env = environ.Env()
 
 
-def _secret(variable: str, name: str) -> str:
-    """From the environment where services share no disk, otherwise generated in the home."""
-    return str(env.str(variable, "")) or secret(name)
-
-
 def _database(home: Path) -> dict[str, Any]:
     url = env.str("DATABASE_URL", "")
     embedded = {"ENGINE": "django.db.backends.sqlite3", "NAME": home / DATABASE_FILE}
@@ -47,7 +42,7 @@ MRJOBS_NODE_BROKER_URL: str = (
     or _addresses.node_broker_url
     or REDIS_URL
 )
-MRJOBS_CLUSTER_KEY = _secret("MRJOBS_CLUSTER_KEY", "cluster-key")
+MRJOBS_CLUSTER_KEY = secret("cluster-key")
 MRJOBS_LEASE_SECONDS: float = env.float("MRJOBS_LEASE_SECONDS", 15.0)
 MRJOBS_RESUME_HOURS: float = env.float("MRJOBS_RESUME_HOURS", 24.0)
 MRJOBS_RETENTION_DAYS: float | None = env.float("MRJOBS_RETENTION_DAYS", None)
@@ -56,14 +51,14 @@ MRJOBS_RETENTION_DAYS: float | None = env.float("MRJOBS_RETENTION_DAYS", None)
 MRJOBS_FLOWER_URL: str = env.str(
     "MRJOBS_FLOWER_URL", f"http://127.0.0.1:{_addresses.ports.get('flower', 0)}"
 )
-MRJOBS_FLOWER_AUTH = ("mrjobs", _secret("MRJOBS_FLOWER_PASSWORD", "flower-password"))
+MRJOBS_FLOWER_AUTH = ("mrjobs", secret("flower-password"))
 
 DATABASES = {"default": _database(MRJOBS_HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Security.
 
-SECRET_KEY = _secret("MRJOBS_SECRET_KEY", "secret-key")
+SECRET_KEY = secret("secret-key")
 DEBUG = False
 ALLOWED_HOSTS: list[str] = env.list("MRJOBS_ALLOWED_HOSTS", default=[])
 ALLOWED_HOSTS += ["localhost", "127.0.0.1", "[::1]"]
@@ -163,7 +158,9 @@ REST_FRAMEWORK = {
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "mrjobs",
+    "DESCRIPTION": "Submit and follow jobs. Send the header Authorization: Bearer TOKEN.",
     "VERSION": __version__,
+    "OAS_VERSION": "3.1.0",
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "SWAGGER_UI_DIST": "SIDECAR",

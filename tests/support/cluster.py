@@ -10,6 +10,7 @@ folder in other roots. Everything listens on loopback, on ports picked free.
 """
 
 import json
+import os
 import re
 import signal
 import ssl
@@ -22,6 +23,7 @@ from functools import cached_property
 from pathlib import Path
 from subprocess import CompletedProcess
 from typing import Self
+from unittest import mock
 
 import httpx
 import psutil
@@ -29,6 +31,7 @@ import psutil
 import mrjobs
 from tests.support import processes
 from tests.support.processes import MRJOBS, Background, clean_environment, command_of
+from tests.support.servers import Broker
 from tests.support.waiting import wait_until
 
 ROOTS = ("data={data}:rw",)
@@ -46,6 +49,8 @@ class Host(Background):
         self.data.mkdir(parents=True, exist_ok=True)
         command = [*command, "--name", name, "--slots", slots, "--allow", gates, *options]
         for root in ROOTS if roots is None else roots:
+            if inner := re.search(r"\{data\}/([^:]+)", root):
+                (self.data / inner[1]).mkdir(parents=True, exist_ok=True)
             command += ["--root", root.replace("{data}", str(self.data))]
         super().__init__(command, clean_environment(self.home, env), folder / name / "log", **more)
 
@@ -97,6 +102,7 @@ class Cluster(Host):
         env: Mapping[str, str] | None = None,
         lease: float | None = None,
         gates: Path | None = None,
+        outside_broker: Broker | None = None,
         program: Sequence = MRJOBS,
         prefix: Sequence = (),
         **popen: object,
@@ -119,6 +125,9 @@ class Cluster(Host):
             **popen,
         )
         self.nodes: dict[str, Host] = {name: self}
+        self.outside_broker = outside_broker
+        if outside_broker:
+            self.env["REDIS_URL"] = outside_broker.url
 
     def __enter__(self) -> Self:
         try:
@@ -152,7 +161,9 @@ class Cluster(Host):
 
     @cached_property
     def client(self) -> "mrjobs.Client":
-        return mrjobs.Client(self.url, self.token)
+        # As a command on the server finds it: the home also says which authority to trust.
+        with mock.patch.dict(os.environ, MRJOBS_HOME=str(self.home)):
+            return mrjobs.Client()
 
     @cached_property
     def http(self) -> httpx.Client:
@@ -163,6 +174,11 @@ class Cluster(Host):
             timeout=90,
             trust_env=False,
         )
+
+    @property
+    def broker_url(self) -> str:
+        arranged = json.loads((self.home / "addresses.json").read_text())
+        return self.env.get("REDIS_URL") or arranged["broker_url"]
 
     @cached_property
     def join_token(self) -> str:
@@ -221,6 +237,10 @@ class Cluster(Host):
             return next((child for child in children if mark in command_of(child)), None)
 
         return wait_until(find, f"the {name} process")
+
+    def remove_node(self, name: str) -> None:
+        self.nodes.pop(name).stop()
+        self.client.forget(name)
 
     def logs(self) -> str:
         return "\n".join(f"==== {name}\n{node.log()[-6000:]}" for name, node in self.nodes.items())

@@ -56,5 +56,5 @@ def gate(gates) -> Iterator[Gate]:
 @pytest.fixture(scope="session")
 def redis_url(tmp_path_factory) -> Iterator[str]:
     """A broker with nothing attached to it."""
-    with embedded_broker(tmp_path_factory.mktemp("broker")) as url:
-        yield url
+    with embedded_broker(tmp_path_factory.mktemp("broker")) as broker:
+        yield broker.url

@@ -58,7 +58,7 @@ class Background:
     ) -> None:
         self.command = [str(word) for word in command]
         self.env = dict(env)
-        self._options = options
+        self.popen_options = options
         self._log = log
         self._log_start = 0
         self._process: subprocess.Popen | None = None
@@ -75,7 +75,7 @@ class Background:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
-                **self._options,
+                **self.popen_options,
             )
 
     @property

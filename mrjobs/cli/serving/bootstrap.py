@@ -86,9 +86,12 @@ def admit_local_clients(url: str, authority: Path | None = None) -> None:
 
 
 def sign_in_link(url: str) -> str:
+    from django.conf import settings
+
     from dashboard import accounts
 
-    return f"{url}/sign-in/{accounts.issue_link(accounts.first_administrator())}/"
+    code = accounts.issue_link(accounts.first_administrator())
+    return f"{settings.MRJOBS_PUBLIC_URL or url}/sign-in/{code}/"
 
 
 def not_ready(node: str, since: float) -> str:

@@ -87,14 +87,14 @@ def _start(supervisor: Supervisor, stack: Stack, node: OwnNode) -> None:
 
 
 def _announce(stack: Stack, node: OwnNode) -> None:
-    url = os.environ.get("MRJOBS_PUBLIC_URL", "").rstrip("/") or stack.outward_url
+    url = stack.outward_url
     lines = [
         f"Sign in:    {bootstrap.sign_in_link(url)}  (works once)",
         f"Home:       {home_folder()}",
         f"Node:       {node.name}" + ("" if node.roots else ", with no files: add --root NAME=DIR"),
     ]
     if not network.is_loopback(stack.bind):
-        lines.append(f"Add a host: mrjobs node --join {stack.outward_url} --token TOKEN")
+        lines.append(f"Add a host: mrjobs node --join {url} --token TOKEN")
         lines.append("            (`mrjobs nodes token` prints one)")
         if not stack.certificates:
             _say("traffic is not encrypted: set MRJOBS_TLS_CERT, or trust the network")

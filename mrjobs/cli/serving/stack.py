@@ -19,7 +19,7 @@ from mrjobs.storage.roots import parse_root
 
 # -P keeps the working folder off the import path: it may have a tasks.py of its own.
 PYTHON = (sys.executable, "-P", "-m")
-SERVER_SECRETS = ("DATABASE_URL", "REDIS_URL", "MRJOBS_SECRET_KEY", "MRJOBS_FLOWER_PASSWORD")
+SERVER_SECRETS = ("DATABASE_URL", "REDIS_URL")
 
 
 @dataclass(frozen=True)
