@@ -1,0 +1,29 @@
+"""Count each word, as `str.split()` finds them."""
+
+from typing import Any
+
+import polars as pl
+
+from mrjobs import agg, job
+
+LOWER = job.args.get("lower") in (True, "true")
+# Polars splits quickly only at one given character, so any other white space becomes that first.
+OTHER_SPACE = r"[\s\x1c-\x1f&&[^ ]]"
+FEW_LINES = 200  # For so few, Python is done before Polars has started.
+
+reuse = True
+reducer = agg.sum
+
+
+def map_batch(frame: pl.DataFrame, emit: Any) -> None:
+    lines = frame["line"]
+    if LOWER:
+        lines = lines.str.to_lowercase()
+    if len(lines) < FEW_LINES:
+        for word in " ".join(lines.to_list()).split():
+            emit(word, 1)
+        return
+    if lines.str.contains(OTHER_SPACE).any():
+        lines = lines.str.replace_all(OTHER_SPACE, " ")
+    words = lines.str.split(" ").explode().to_frame("word")
+    emit.frame(words.filter(pl.col("word") != ""), key="word", value=pl.lit(1, pl.Int64))

@@ -1,0 +1,1 @@
+"""The aggregators that `mrjobs.agg` names, each written against `mrjobs.engine.fold`."""

@@ -1,0 +1,178 @@
+"""Aggregators whose state is one small value."""
+
+import decimal
+from datetime import timedelta
+from functools import reduce
+from operator import add
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from mrjobs.engine import columns, keys, packing
+from mrjobs.engine.fold import Aggregator, Fold, Part, in_python
+from mrjobs.errors import UsageError
+
+_ADDABLE = frozenset({int, float, bool, decimal.Decimal, timedelta, np.ndarray})
+_EXACT = decimal.Context(prec=10_000, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+
+COMPARABLE = (pl.Int64, pl.Float64, pl.String, pl.Date, pl.Datetime, pl.Duration, pl.Decimal)
+"""Column types that Polars orders as Python does."""
+
+
+def present(values: list[Any]) -> list[Any]:
+    return [value for value in values if value is not None]
+
+
+class Count(Aggregator):
+    name = "agg.count"
+
+    def start(self, values: pl.Series) -> Fold:
+        rows = columns.nulls(len(values))
+        return Fold([Part(rows, lambda _: pl.len(), True)], lambda n: n.cast(pl.Int64))
+
+    def merge(self, states: pl.Series) -> Fold:
+        return Fold([Part(states, pl.Expr.sum, True)])
+
+
+class Sum(Aggregator):
+    """The state is None until there is a value, so that nothing turns an int into a float."""
+
+    def __init__(self, name: str = "agg.sum") -> None:
+        self.name = name
+
+    def start(self, values: pl.Series) -> Fold:
+        if values.dtype in (pl.Boolean, pl.Null):
+            values = values.cast(pl.Int64)
+        if values.dtype not in (pl.Int64, pl.Float64):
+            return in_python(values, self._add)
+        if values.dtype == pl.Int64 and _may_wrap(values):
+            values = values.cast(pl.Int128)
+        aggregate = _sum_or_null if values.has_nulls() else pl.Expr.sum
+        return Fold([Part(values, aggregate, True)], columns.from_polars)
+
+    def merge(self, states: pl.Series) -> Fold:
+        return self.start(states)
+
+    def finish(self, states: pl.Series) -> pl.Series:
+        if states.dtype == pl.Int64:
+            return states.fill_null(0) if states.has_nulls() else states
+        if states.dtype == pl.Float64 and not states.has_nulls():
+            return states
+        return columns.from_python([0 if x is None else x for x in columns.to_python(states)])
+
+    def _add(self, values: list[Any]) -> Any:
+        values = present(values)
+        types = set(map(type, values))
+        if types <= {int, float, bool}:
+            return sum(values) if values else None
+        if not types <= _ADDABLE:
+            wrong = next(value for value in values if type(value) not in _ADDABLE)
+            raise columns.wrong_type(self.name, "numbers", wrong)
+        try:
+            if np.ndarray in types:
+                return self._add_arrays(values)
+            with decimal.localcontext(_EXACT):
+                return reduce(add, values)
+        except TypeError:
+            names = " and ".join(sorted(kind.__name__ for kind in types))
+            raise UsageError(f"{self.name} cannot add {names} values under one key") from None
+
+    def _add_arrays(self, arrays: list[Any]) -> np.ndarray:
+        shapes = sorted({np.shape(array) for array in arrays})
+        if len(shapes) > 1:
+            raise UsageError(f"{self.name} cannot add arrays of shapes {shapes[0]} and {shapes[1]}")
+        stacked = np.stack(arrays)
+        if stacked.dtype.kind not in "biu":
+            return np.asarray(stacked.sum(axis=0))
+        # NumPy's integers wrap in silence, and an array cannot hold wider ones.
+        if stacked.size and np.abs(stacked.astype(np.float64)).sum(axis=0).max() >= 2.0**63 * 0.999:
+            raise UsageError(f"{self.name} of these arrays passes 64 bits; emit floats or ints")
+        return np.asarray(stacked.sum(axis=0, dtype=np.int64))
+
+
+def _may_wrap(integers: pl.Series) -> bool:
+    least, most = integers.min() or 0, integers.max() or 0
+    assert isinstance(least, int) and isinstance(most, int)
+    return max(-least, most) * len(integers) >= 2**63
+
+
+def _sum_or_null(values: pl.Expr) -> pl.Expr:
+    return pl.when(values.count() > 0).then(values.sum())
+
+
+class Mean(Aggregator):
+    name = "agg.mean"
+    _sum = Sum(name)
+
+    def start(self, values: pl.Series) -> Fold:
+        if columns.is_packed(values.dtype):
+            counted = pl.Series([value is not None for value in columns.to_python(values)])
+        else:
+            counted = values.is_not_null()
+        return self._fold(values, counted.cast(pl.Int64))
+
+    def merge(self, states: pl.Series) -> Fold:
+        return self._fold(*columns.fields(states).values())
+
+    def finish(self, states: pl.Series) -> pl.Series:
+        totals, counts = columns.fields(states).values()
+        if totals.dtype in (pl.Int64, pl.Float64):
+            return totals / counts
+        pairs = zip(columns.to_python(totals), counts.to_list(), strict=True)
+        return columns.from_python([total / count if count else None for total, count in pairs])
+
+    def _fold(self, values: pl.Series, counts: pl.Series) -> Fold:
+        total = self._sum.start(values)
+        return Fold(
+            [Part(counts, pl.Expr.sum, True), *total.parts],
+            lambda count, *rest: columns.record({"total": total.then(*rest), "count": count}),
+        )
+
+
+class Extreme(Aggregator):
+    """The least or the greatest value. As in a sum, one NaN makes the result NaN."""
+
+    def __init__(self, which: Literal["min", "max"]) -> None:
+        self.name = f"agg.{which}"
+        self._greatest = which == "max"
+
+    def start(self, values: pl.Series) -> Fold:
+        if values.dtype == pl.Float64:
+            return Fold([Part(values, pl.Expr.nan_max if self._greatest else pl.Expr.nan_min)])
+        if values.dtype in COMPARABLE:
+            return Fold([Part(values, pl.Expr.max if self._greatest else pl.Expr.min, True)])
+        return in_python(values, self._pick)
+
+    def merge(self, states: pl.Series) -> Fold:
+        return self.start(states)
+
+    def _pick(self, values: list[Any]) -> Any:
+        values = present(values)
+        if not values:
+            return None
+        if values and all(type(value) is np.ndarray for value in values):
+            return reduce(np.maximum if self._greatest else np.minimum, values)
+        for value in values:
+            if type(value) is float and value != value:
+                return value
+        return ranked(values, self.name)[-1 if self._greatest else 0]
+
+
+def ranked(values: list[Any], user: str) -> list[Any]:
+    """Values from least to greatest, in an order that does not depend on how they came."""
+    if any(isinstance(value, set | frozenset | dict | np.ndarray) for value in values):
+        wrong = next(v for v in values if isinstance(v, set | frozenset | dict | np.ndarray))
+        raise columns.wrong_type(user, "values that have an order", wrong)
+    try:
+        if _has_nan(values):
+            return sorted(values, key=keys.encode)
+        if len(set(map(type, values))) > 1:
+            values = sorted(values, key=lambda value: type(value).__name__)  # To settle 1 and 1.0.
+        return sorted(values)
+    except (TypeError, packing.Unsupported) as error:
+        raise UsageError(f"{user} cannot compare the values under one key: {error}") from None
+
+
+def _has_nan(values: Any) -> bool:
+    return any(_has_nan(value) if type(value) is tuple else value != value for value in values)
