@@ -31,6 +31,7 @@ from mrjobs.scheduling.plans import Request
 from mrjobs.scheduling.scheduler import Scheduler
 from mrjobs.scheduling.state import Surroundings
 from mrjobs.storage.namespace import Namespace
+from mrjobs.text import printable
 
 if TYPE_CHECKING:
     from mrjobs.engine.result import Result
@@ -193,4 +194,4 @@ def _new_id() -> str:
 
 
 def _echo(text: str) -> None:
-    sys.stderr.write(text)
+    sys.stderr.write(printable(text))

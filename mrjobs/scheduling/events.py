@@ -59,6 +59,11 @@ class JobStopped:
     id: str
 
 
+@dataclass(slots=True)
+class Rebuilt:
+    """Every stored job has been resumed, so it is known which slots are really free."""
+
+
 Event = (
     ToCoordinator
     | Tick
@@ -68,6 +73,7 @@ Event = (
     | JobSubmitted
     | JobResumed
     | JobStopped
+    | Rebuilt
 )
 
 

@@ -8,6 +8,7 @@ from mrjobs.scheduling.state import Job, Node, World
 
 # Longer than a heartbeat can be under way, so that a launch still in flight is not sent again.
 _RESEND_SECONDS = 2 * HEARTBEAT_SECONDS
+_OVERDUE_SECONDS = 3 * HEARTBEAT_SECONDS
 # How long a drained node stays, to serve files and map output to the jobs that are running.
 _LINGER_SECONDS = 30.0
 
@@ -28,6 +29,9 @@ def heartbeat(world: World, beat: Heartbeat) -> None:
     if node.has_left:
         return
     node.heard_at, node.vitals = world.now, beat.vitals
+    if node.overdue:
+        node.overdue = False
+        world.freed[node.name] = None
     if beat.leaving:
         node.has_left = True
         go_offline(world, node, "left")
@@ -63,6 +67,7 @@ def tick(world: World, excused: float) -> None:
     """`excused` seconds do not count against leases: nobody was listening."""
     for node in list(world.nodes.values()):
         node.heard_at = min(world.now, node.heard_at + excused)
+        node.overdue = world.now - node.heard_at > _OVERDUE_SECONDS
         if node.online and world.now - node.heard_at > world.outside.lease:
             go_offline(world, node, "stopped answering")
         if 0 < node.resting_until <= world.now:

@@ -27,8 +27,9 @@ _DEAF_SECONDS = 4 * TICK_SECONDS
 class Scheduler:
     """Not thread-safe: one driver hands it one event at a time."""
 
-    def __init__(self, outside: Surroundings) -> None:
+    def __init__(self, outside: Surroundings, *, rebuilding: bool = False) -> None:
         self.world = World(outside)
+        self._rebuilding = rebuilding
         self._ticked: float | None = None
 
     def handle(self, event: events.Event, now: float) -> list[events.Instruction]:
@@ -36,8 +37,11 @@ class Scheduler:
         world.now, world.instructions = now, []
         if self._ticked is None:
             self._ticked = now
+        if isinstance(event, events.Rebuilt):
+            self._rebuilding = False
         self._apply(event)
-        placement.fill_slots(world)
+        if not self._rebuilding:
+            placement.fill_slots(world)
         return world.instructions
 
     def summary(self, job_id: str) -> Summary:

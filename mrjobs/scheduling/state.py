@@ -29,6 +29,7 @@ class Node:
     online: bool = False
     has_left: bool = False  # This incarnation said goodbye, so a late heartbeat means nothing.
     heard_at: float = 0.0
+    overdue: bool = False  # It has missed a few heartbeats, so gets nothing new for now.
     vitals: Vitals = field(default_factory=Vitals)
     paused: str = ""
     draining: bool = False
@@ -55,7 +56,7 @@ class Node:
 
     @property
     def has_room(self) -> bool:
-        return len(self.running) < self.info.slots
+        return len(self.running) < self.info.slots and not self.overdue
 
     @property
     def excuse(self) -> str:

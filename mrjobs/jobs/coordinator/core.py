@@ -70,10 +70,11 @@ class Coordinator:
     @property
     def _scheduler(self) -> Scheduler:
         if self._cached is None:
-            self._cached = Scheduler(loading.surroundings())
+            self._cached = Scheduler(loading.surroundings(), rebuilding=True)
             for node in loading.known_nodes():
                 self._handle(node)
             self._follow_jobs()
+            self._handle(events.Rebuilt())
         return self._cached
 
     @contextmanager
