@@ -33,6 +33,7 @@ serialization.register(  # type: ignore[no-untyped-call]
 )
 
 app = Celery("mrjobs", fixups=[])
+app.set_default()  # The current app is otherwise a matter of each thread.
 app.conf.update(
     task_serializer="mrjobs",
     accept_content=["mrjobs", "json"],
