@@ -1,0 +1,3 @@
+from mrjobs.cli import main
+
+main()

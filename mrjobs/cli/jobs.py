@@ -1,0 +1,183 @@
+"""The commands that follow and act on jobs already submitted."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from mrjobs import wording
+from mrjobs.cli.delivery import Destination, caveats, check_destination, format_of, save
+from mrjobs.cli.following import await_end, deliver_remote, summary_of
+from mrjobs.cli.progress import tally
+from mrjobs.cli.terminal import (
+    AsJson,
+    Figure,
+    moment,
+    say,
+    write,
+    write_json,
+    write_lines,
+    write_table,
+)
+from mrjobs.client import Client, Record, RemoteJob
+from mrjobs.protocol.results import Summary
+
+JobId = Annotated[str, Argument(metavar="ID", help="As `submit` and `jobs` print it.")]
+JobIds = Annotated[list[str], Argument(metavar="ID...", help="As `submit` and `jobs` print them.")]
+
+
+def jobs(
+    state: Annotated[
+        list[str] | None,
+        Option("--state", metavar="STATE", help="queued, running, succeeded, failed or cancelled."),
+    ] = None,
+    search: Annotated[
+        str | None, Option(metavar="TEXT", help="Part of a job's name or dataset.")
+    ] = None,
+    owner: Annotated[str | None, Option(metavar="USER", help="For staff, who see all.")] = None,
+    limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 50,
+    as_json: AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    found = Client().jobs(limit + 1, state=state, search=search, owner=owner)
+    if as_json:
+        write_json(found[:limit])
+    elif found:
+        header = ("ID", "STATE", "NAME", "OWNER", "SUBMITTED", "TIME", "DATASET")
+        write_table(header, map(_job_row, found[:limit]), whole=("SUBMITTED",))
+    else:
+        say("no job matches" if state or search or owner else "no jobs yet; try `mrjobs submit`")
+    if len(found) > limit:
+        say(f"these are the newest {limit:,}; --limit shows more")
+
+
+def _job_row(job: Record) -> tuple[str, ...]:
+    time = Figure(wording.duration(job["seconds"]))
+    submitted = moment(job["created_at"])
+    return job["id"], job["state"], job["name"], job["owner"], submitted, time, job["dataset"]
+
+
+def status(
+    job_id: JobId,
+    attempts: Annotated[
+        bool, Option("--attempts", help="List each run of a task instead, with its node.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show a job's state, progress and figures."""
+    job = Client().job(job_id)
+    if as_json:
+        write_json(job.attempts() if attempts else job.status())
+    elif attempts:
+        header = ("TASK", "TRY", "STATE", "NODE", "WHY THERE", "ERROR")
+        write_table(header, map(_attempt_row, job.attempts()))
+    else:
+        write_lines(_report(job, job.status()))
+
+
+def _attempt_row(attempt: Record) -> list[object]:
+    told = (attempt[name] for name in ("number", "state", "node", "reason", "error"))
+    return [f"{attempt['kind']} {attempt['index']}", *told]
+
+
+def _report(job: RemoteJob, status: Record) -> Iterator[str]:
+    summary = summary_of(status)
+    facts = [
+        ("job", f"{job.id}  {status['name']}"),
+        ("state", f"{status['state']}, {wording.duration(status['seconds'])}"),
+        ("submitted", f"{moment(status['created_at'])} by {status['owner']}"),
+        ("dataset", status["dataset"]),
+        ("page", job.url),
+        *_figures(summary),
+        ("waiting", "" if status["finished_at"] else summary.waiting),
+        ("output", status["output"]),
+        ("result", status["state"] == "succeeded" and wording.counted(summary.result_rows, "row")),
+        *(("counter", f"{name} = {count}") for name, count in status["counters"].items()),
+    ]
+    yield from (f"{label:<10} {text}" for label, text in facts if text)
+    yield from caveats(summary, job.id)
+    if status["error"]:
+        yield from ("", status["error"])
+
+
+def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
+    if summary.files:
+        hosts = ", ".join(f"{count:,} on {node}" for node, count in summary.files_by_node.items())
+        yield "files", f"{summary.files:,} ({hosts})" if hosts else f"{summary.files:,}"
+        kinds = {
+            "read locally": summary.local_bytes,
+            "read remotely": summary.remote_bytes,
+            "reused": summary.reused_bytes,
+        }
+        shares = (f"{wording.size(size)} {kind}" for kind, size in kinds.items() if size)
+        yield "input", ", ".join((wording.size(summary.input_bytes), *shares))
+    for phase in summary.phases:
+        yield phase.name, tally(phase)
+    if summary.seconds_left:
+        yield "left", f"about {wording.duration(summary.seconds_left)}"
+
+
+def logs(job_id: JobId) -> None:
+    """Print a job's log, and what its script printed."""
+    write(Client().job(job_id).stream_logs())
+
+
+def result(job_id: JobId, to: Destination = None) -> None:
+    """Wait for a job, and print its result.
+
+    Ctrl-C stops the waiting, not the job.
+    """
+    check_destination(to)
+    job = Client().job(job_id)
+    deliver_remote(job, await_end(job), to)
+
+
+def bad_records(
+    job_id: JobId,
+    to: Annotated[Path | None, Option("-o", metavar="FILE", help="Save as .csv or .jsonl.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the records that --max-bad-records set aside."""
+    job = Client().job(job_id)
+    if to:
+        format = format_of(to, ("csv", "jsonl"))
+        check_destination(to)
+        save(to, job.download_bad_records(format))
+    elif as_json:
+        write_json(job.bad_records())
+    elif found := job.bad_records():
+        rows = ((bad["path"], bad["line"], bad["message"], bad["text"]) for bad in found)
+        write_table(("FILE", "LINE", "ERROR", "RECORD"), rows)
+    else:
+        ended = job.status()["finished_at"]
+        say("no records were set aside" if ended else "they are listed once the job has ended")
+
+
+def cancel(job_ids: JobIds) -> None:
+    """Stop jobs and their running tasks."""
+    for job in _handles(job_ids):
+        job.cancel()
+        say(f"cancelled job {job.id}")
+
+
+def retry(job_ids: JobIds) -> None:
+    """Resume failed or cancelled jobs from the tasks that finished."""
+    for job in _handles(job_ids):
+        job.retry()
+        say(f"resumed job {job.id}; `mrjobs result {job.id}` waits for it")
+
+
+def delete(job_ids: JobIds) -> None:
+    """Delete jobs that have ended, with their results.
+
+    A folder written by --output stays.
+    """
+    for job in _handles(job_ids):
+        job.delete()
+        say(f"deleted job {job.id}")
+
+
+def _handles(job_ids: list[str]) -> list[RemoteJob]:
+    client = Client()
+    return [client.job(job_id) for job_id in dict.fromkeys(job_ids)]
