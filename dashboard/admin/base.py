@@ -1,0 +1,71 @@
+"""A model that staff can look at and act on, but not edit."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from dashboard.views.common import as_sentence
+from mrjobs.errors import MrjobsError
+
+_ROWS_COUNTED = 100_000
+_REFUSALS_SHOWN = 5
+
+
+class BoundedPaginator(Paginator):  # type: ignore[type-arg]
+    """Stops counting where nobody would page any further."""
+
+    @cached_property
+    def count(self) -> int:
+        rows: Any = self.object_list
+        return int(rows.order_by().values("pk")[:_ROWS_COUNTED].count())
+
+
+class ViewOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    list_per_page = 50
+    paginator = BoundedPaginator
+    show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
+    bulky: tuple[str, ...] = ()  # Columns that lists do without.
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return super().get_queryset(request).defer(*self.bulky)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return bool(getattr(request.user, "is_staff", False))
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def apply(
+        self, request: HttpRequest, rows: Iterable[Any], done: str, act: Callable[[Any], object]
+    ) -> None:
+        """Call a service on each row, and report what it did and what it refused."""
+        count, refusals = 0, []
+        for row in rows:
+            try:
+                act(row)
+            except MrjobsError as error:
+                refusals.append(as_sentence(error))
+            else:
+                count += 1
+                self.log_change(request, row, done)
+        if count:
+            self.message_user(request, f"{done}: {count:,}.", messages.SUCCESS)
+        if len(refusals) > _REFUSALS_SHOWN:
+            refusals[_REFUSALS_SHOWN:] = [f"{len(refusals) - _REFUSALS_SHOWN:,} more were refused."]
+        for refusal in refusals:
+            self.message_user(request, refusal, messages.WARNING)

@@ -1,0 +1,1 @@
+"""The pages: plain function views, which leave every rule to the services."""
