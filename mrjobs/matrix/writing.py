@@ -4,10 +4,11 @@ Map functions emit what `scatter` yields, and the reducer calls `gather`. A key 
 with the matrix's shape. A value is a patch: a rectangle of cells that lies within one block.
 """
 
+import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import BinaryIO, TypeAlias
 
 import msgspec
 import numpy as np
@@ -26,9 +27,10 @@ from mrjobs.matrix.layout import (
 from mrjobs.matrix.partition import PartitionWriter
 
 Key: TypeAlias = tuple[int, int, int, Partitioning]
-Pair: TypeAlias = tuple[Key, tuple[Any, ...]]
+Pair: TypeAlias = tuple[Key, bytes]
 Patch: TypeAlias = tuple[int, int, bytes]  # Its first row and column in the matrix, and its cells.
 
+_TWO_NUMBERS = struct.Struct("<2q")  # Every value begins with these.
 # In place of a partition: the key whose values add up to the description.
 _TOTALS = -1
 # In place of a patch's first row: a value that carries the columns' names.
@@ -43,9 +45,9 @@ def scatter(layout: Layout, row: int, col: int, cells: Cells) -> Iterator[Pair]:
         for j, across, _ in cut(range(col, col + width)):
             encoded = encode(cells[down, across])
             nonzeros += measure(encoded)[2]
-            patch = (row + down.start, col + across.start, encoded)
+            patch = _TWO_NUMBERS.pack(row + down.start, col + across.start) + encoded
             yield _key(layout, layout.partition_of(i, j)), patch
-    yield _key(layout, _TOTALS), (height * width, nonzeros, b"")
+    yield _key(layout, _TOTALS), _TWO_NUMBERS.pack(height * width, nonzeros)
 
 
 def scatter_zeros(layout: Layout, rows: range, cols: range) -> Iterator[Pair]:
@@ -57,10 +59,10 @@ def scatter_zeros(layout: Layout, rows: range, cols: range) -> Iterator[Pair]:
 def scatter_names(layout: Layout, names: Sequence[str]) -> Iterator[Pair]:
     encoded = msgspec.json.encode(names)
     for partition in (_TOTALS, *range(layout.partitions)):
-        yield _key(layout, partition), (_NAMES, 0, encoded)
+        yield _key(layout, partition), _TWO_NUMBERS.pack(_NAMES, 0) + encoded
 
 
-def gather(key: Key, values: Iterable[Patch], output_file: Callable[[str], Path]) -> None:
+def gather(key: Key, values: Iterable[bytes], output_file: Callable[[str], Path]) -> None:
     """Write the one file that a key stands for."""
     number, rows, cols, partitioning = key
     layout = Layout.plan(rows, cols, partitioning)
@@ -69,10 +71,12 @@ def gather(key: Key, values: Iterable[Patch], output_file: Callable[[str], Path]
     def without_names() -> Iterator[Patch]:
         nonlocal names
         for value in values:
-            if value[0] == _NAMES:
-                names = msgspec.json.decode(value[2], type=tuple[str, ...])
+            first, second = _TWO_NUMBERS.unpack_from(value)
+            rest = value[_TWO_NUMBERS.size :]
+            if first == _NAMES:
+                names = msgspec.json.decode(rest, type=tuple[str, ...])
             else:
-                yield value
+                yield first, second, rest
 
     if number == _TOTALS:
         nonzeros = _add_up(layout, without_names())

@@ -1,0 +1,49 @@
+"""What `map_batch` receives when it is not a DataFrame. Importing this loads no NumPy."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Protocol
+
+from mrjobs.errors import InputError
+from mrjobs.formats.reader import SplitReader
+from mrjobs.matrix.layout import DESCRIPTION_SUFFIX, PARTITION_SUFFIX
+from mrjobs.protocol.spec import ReadOptions
+from mrjobs.protocol.work import Piece, Span
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """`columns = Numbers()`: read every column of a CSV as a number, as `read_matrix` does.
+
+    `map_batch` then receives `NumberRows`. `read`, if given, replaces the job's `--read` options.
+    `fill` is the value of an empty cell, and None refuses one.
+    """
+
+    read: ReadOptions | None = None
+    fill: float | None = math.nan
+
+
+class BatchReader(Protocol):
+    @property
+    def span(self) -> Span: ...
+
+    def frames(self) -> Iterator[Any]: ...
+
+
+def open_reader(
+    file: BinaryIO,
+    piece: Piece,
+    read: ReadOptions,
+    columns: Mapping[str, type] | Numbers | None,
+    on_bad: Callable[[InputError], None] | None = None,
+) -> BatchReader:
+    if piece.file.path.endswith((PARTITION_SUFFIX, DESCRIPTION_SUFFIX)):
+        from mrjobs.matrix.stripes import StripeReader
+
+        return StripeReader(file, piece)
+    if isinstance(columns, Numbers):
+        from mrjobs.matrix.numbers import NumberReader
+
+        return NumberReader(file, piece, columns.read or read, columns.fill, on_bad)
+    return SplitReader(file, piece, read, columns, on_bad)
