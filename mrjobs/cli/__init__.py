@@ -2,18 +2,17 @@
 
 import signal
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import Any, NoReturn
+
+import click
 
 from mrjobs.errors import MrjobsError, UsageError
 from mrjobs.text import printable
 from mrjobs.version import __version__
 
-if TYPE_CHECKING:
-    import typer
-
-# Each command's module. The function there has the command's name.
+# Each command's module. The command there has the same name.
 _COMMANDS = {
     "run": "run",
     "up": "up",
@@ -36,61 +35,67 @@ _COMMANDS = {
     "service": "service",
 }
 
-_HELP = """Map/reduce in plain Python over files that already sit on several machines.
 
-\b
-On this machine, with no server:
-  mrjobs run wordcount 'texts/*.txt'
-On a cluster:
-  mrjobs up --root texts=./texts
-  mrjobs submit wordcount 'texts/*.txt'
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
 
-Commands find the server through MRJOBS_HOME, or through MRJOBS_URL and MRJOBS_TOKEN.
-"""
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            raise click.exceptions.NoSuchCommand(cmd_name, possibilities=_COMMANDS, ctx=ctx)
+        module = import_module(f"mrjobs.cli.{_COMMANDS[cmd_name]}")
+        command = getattr(module, cmd_name.replace("-", "_"))
+        return command if isinstance(command, click.Command) else _from_typer(cmd_name, command)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except MrjobsError as error:
+            print(f"mrjobs: {printable(str(error))}", file=sys.stderr)
+            sys.exit(2 if isinstance(error, UsageError) else 1)
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)
+
+
+def _from_typer(name: str, function: Any) -> click.Command:
+    @click.command(
+        name,
+        help=function.__doc__,
+        add_help_option=False,
+        context_settings={"ignore_unknown_options": True},
+    )
+    @click.argument("words", nargs=-1, type=click.UNPROCESSED)
+    def bridge(words: Sequence[str]) -> None:
+        import typer
+
+        application = typer.Typer(
+            add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+        )
+        application.command()(function)
+        application(words, prog_name=f"mrjobs {name}")
+
+    return bridge
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="%(prog)s %(version)s", help="Print the version.")
+def _mrjobs() -> None:
+    """Map/reduce in plain Python over files that already sit on several machines.
+
+    \b
+    On this machine, with no server:
+      mrjobs run wordcount 'texts/*.txt'
+    On a cluster:
+      mrjobs up --root texts=./texts
+      mrjobs submit wordcount 'texts/*.txt'
+
+    Commands find the server through MRJOBS_HOME, or through MRJOBS_URL and MRJOBS_TOKEN.
+    """
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exits with 0, with 1 for a failed job or other trouble, or with 2 for a wrong call."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    named = words[:1] if words and words[0] in _COMMANDS else _COMMANDS
-    try:
-        _application(named)(words, prog_name="mrjobs")
-    except MrjobsError as error:
-        print(f"mrjobs: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    except KeyboardInterrupt:
-        sys.exit(128 + signal.SIGINT)
-    sys.exit(0)
-
-
-def _application(names: Iterable[str]) -> "typer.Typer":
-    import typer
-
-    def show_version(wanted: bool) -> None:
-        if wanted:
-            print(f"mrjobs {__version__}")
-            raise typer.Exit
-
-    def start(
-        version: Annotated[
-            bool, typer.Option("--version", callback=show_version, help="Print the version.")
-        ] = False,
-    ) -> None:
-        pass
-
-    application = typer.Typer(
-        callback=start,
-        help=_HELP,
-        no_args_is_help=True,
-        add_completion=False,
-        rich_markup_mode=None,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    for name in names:
-        command = getattr(import_module(f"mrjobs.cli.{_COMMANDS[name]}"), name.replace("-", "_"))
-        if isinstance(command, typer.Typer):
-            application.add_typer(command, name=name)
-        else:
-            application.command(name)(command)
-    return application
+    _mrjobs.main(arguments, prog_name="mrjobs")

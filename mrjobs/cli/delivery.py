@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, cast, get_args
+from typing import Any, cast, get_args
 
-from typer import Option
+import click
 
 from mrjobs import wording
 from mrjobs.cli.terminal import say, write, write_table
@@ -21,10 +21,9 @@ from mrjobs.text import printable
 TABLE_ROWS = 200
 _LISTED = 20
 
-Destination = Annotated[
-    Path | None,
-    Option("-o", metavar="FILE", help="Save the result as .csv, .jsonl or .parquet."),
-]
+destination_option = click.option(
+    "-o", "to", type=Path, metavar="FILE", help="Save the result as .csv, .jsonl or .parquet."
+)
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
 
-from typer import Argument, Option
+import click
 
 from mrjobs import wording
-from mrjobs.cli.delivery import Destination, caveats, check_destination, format_of, save
+from mrjobs.cli.delivery import caveats, check_destination, destination_option, format_of, save
 from mrjobs.cli.following import await_end, deliver_remote, summary_of
 from mrjobs.cli.progress import tally
 from mrjobs.cli.terminal import (
-    AsJson,
     Figure,
+    json_option,
     moment,
     say,
     write,
@@ -23,21 +22,26 @@ from mrjobs.cli.terminal import (
 from mrjobs.client import Client, Record, RemoteJob
 from mrjobs.protocol.results import Summary
 
-JobId = Annotated[str, Argument(metavar="ID", help="As `submit` and `jobs` print it.")]
-JobIds = Annotated[list[str], Argument(metavar="ID...", help="As `submit` and `jobs` print them.")]
+id_argument = click.argument("job_id", metavar="ID")
+_ids_argument = click.argument("job_ids", metavar="ID...", nargs=-1, required=True)
 
 
+@click.command()
+@click.option(
+    "--state",
+    type=click.Choice(["queued", "running", "succeeded", "failed", "cancelled"]),
+    multiple=True,
+    metavar="STATE",
+    help="queued, running, succeeded, failed or cancelled.",
+)
+@click.option("--search", help="Part of a job's name or dataset.")
+@click.option("--owner", metavar="USER", help="For staff, who see everyone's.")
+@click.option(
+    "--limit", type=click.IntRange(1), default=50, metavar="N", help="How many.", show_default=True
+)
+@json_option
 def jobs(
-    state: Annotated[
-        list[str] | None,
-        Option("--state", metavar="STATE", help="queued, running, succeeded, failed or cancelled."),
-    ] = None,
-    search: Annotated[
-        str | None, Option(metavar="TEXT", help="Part of a job's name or dataset.")
-    ] = None,
-    owner: Annotated[str | None, Option(metavar="USER", help="For staff, who see all.")] = None,
-    limit: Annotated[int, Option(metavar="N", min=1, help="How many.")] = 50,
-    as_json: AsJson = False,
+    state: tuple[str, ...], search: str | None, owner: str | None, limit: int, as_json: bool
 ) -> None:
     """List jobs, newest first."""
     found = Client().jobs(limit + 1, state=state, search=search, owner=owner)
@@ -58,13 +62,11 @@ def _job_row(job: Record) -> tuple[str, ...]:
     return job["id"], job["state"], job["name"], job["owner"], submitted, time, job["dataset"]
 
 
-def status(
-    job_id: JobId,
-    attempts: Annotated[
-        bool, Option("--attempts", help="List each run of a task instead, with its node.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@id_argument
+@click.option("--attempts", is_flag=True, help="List each run of a task instead, with its node.")
+@json_option
+def status(job_id: str, attempts: bool, as_json: bool) -> None:
     """Show a job's state, progress and figures."""
     job = Client().job(job_id)
     if as_json:
@@ -118,12 +120,17 @@ def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "left", f"about {wording.duration(summary.seconds_left)}"
 
 
-def logs(job_id: JobId) -> None:
+@click.command()
+@id_argument
+def logs(job_id: str) -> None:
     """Print a job's log, and what its script printed."""
     write(Client().job(job_id).stream_logs())
 
 
-def result(job_id: JobId, to: Destination = None) -> None:
+@click.command()
+@id_argument
+@destination_option
+def result(job_id: str, to: Path | None) -> None:
     """Wait for a job, and print its result.
 
     Ctrl-C stops the waiting, not the job.
@@ -133,11 +140,11 @@ def result(job_id: JobId, to: Destination = None) -> None:
     deliver_remote(job, await_end(job), to)
 
 
-def bad_records(
-    job_id: JobId,
-    to: Annotated[Path | None, Option("-o", metavar="FILE", help="Save as .csv or .jsonl.")] = None,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@id_argument
+@click.option("-o", "to", type=Path, metavar="FILE", help="Save them as .csv or .jsonl.")
+@json_option
+def bad_records(job_id: str, to: Path | None, as_json: bool) -> None:
     """List the records that --max-bad-records set aside."""
     job = Client().job(job_id)
     if to:
@@ -154,21 +161,27 @@ def bad_records(
         say("no records were set aside" if ended else "they are listed once the job has ended")
 
 
-def cancel(job_ids: JobIds) -> None:
+@click.command()
+@_ids_argument
+def cancel(job_ids: tuple[str, ...]) -> None:
     """Stop jobs and their running tasks."""
     for job in _handles(job_ids):
         job.cancel()
         say(f"cancelled job {job.id}")
 
 
-def retry(job_ids: JobIds) -> None:
+@click.command()
+@_ids_argument
+def retry(job_ids: tuple[str, ...]) -> None:
     """Resume failed or cancelled jobs from the tasks that finished."""
     for job in _handles(job_ids):
         job.retry()
         say(f"resumed job {job.id}; `mrjobs result {job.id}` waits for it")
 
 
-def delete(job_ids: JobIds) -> None:
+@click.command()
+@_ids_argument
+def delete(job_ids: tuple[str, ...]) -> None:
     """Delete jobs that have ended, with their results.
 
     A folder written by --output stays.
@@ -178,6 +191,6 @@ def delete(job_ids: JobIds) -> None:
         say(f"deleted job {job.id}")
 
 
-def _handles(job_ids: list[str]) -> list[RemoteJob]:
+def _handles(job_ids: tuple[str, ...]) -> list[RemoteJob]:
     client = Client()
     return [client.job(job_id) for job_id in dict.fromkeys(job_ids)]

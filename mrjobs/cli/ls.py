@@ -1,21 +1,16 @@
 """`mrjobs ls`: what the nodes hold."""
 
-from typing import Annotated
-
-from typer import Argument
+import click
 
 from mrjobs import wording
-from mrjobs.cli.terminal import AsJson, Figure, moment, say, write_json, write_table
+from mrjobs.cli.terminal import Figure, json_option, moment, say, write_json, write_table
 from mrjobs.client import Client
 
 
-def ls(
-    datasets: Annotated[
-        list[str] | None,
-        Argument(metavar="[DATASET]...", help="Files, folders or globs in the nodes' roots."),
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+@click.command()
+@click.argument("datasets", nargs=-1, metavar="[DATASET]...")
+@json_option
+def ls(datasets: tuple[str, ...], as_json: bool) -> None:
     """List a dataset's files, and the nodes that hold them.
 
     With no dataset, list the roots.
@@ -26,7 +21,7 @@ def ls(
         _roots(as_json)
 
 
-def _files(patterns: list[str], as_json: bool) -> None:
+def _files(patterns: tuple[str, ...], as_json: bool) -> None:
     found = Client().ls(*patterns)
     files = found["files"]
     if as_json:

@@ -1,20 +1,24 @@
 """`mrjobs nodes`: the cluster's hosts, and letting more in."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from mrjobs import wording
-from mrjobs.cli.terminal import AsJson, Figure, moment, say, write_json, write_lines, write_table
+from mrjobs.cli.terminal import (
+    Figure,
+    json_option,
+    moment,
+    say,
+    write_json,
+    write_lines,
+    write_table,
+)
 from mrjobs.client import Client, Record
 
-nodes = typer.Typer(rich_markup_mode=None)
 
-NodeName = Annotated[str, typer.Argument(metavar="NAME", help="As `mrjobs nodes` lists it.")]
-
-
-@nodes.callback(invoke_without_command=True)
-def show(context: typer.Context, as_json: AsJson = False) -> None:
+@click.group(invoke_without_command=True)
+@json_option
+@click.pass_context
+def nodes(context: click.Context, as_json: bool) -> None:
     """List the cluster's hosts; or add, drain or forget one."""
     if context.invoked_subcommand:
         return
@@ -43,7 +47,8 @@ def _row(node: Record) -> tuple[str, ...]:
 
 
 @nodes.command()
-def token(label: Annotated[str, typer.Option(metavar="TEXT", help="What it is for.")] = "") -> None:
+@click.option("--label", default="", help="What it is for.")
+def token(label: str) -> None:
     """Print a new join token."""
     client = Client()
     write_lines([client.join_token(label)])
@@ -51,7 +56,8 @@ def token(label: Annotated[str, typer.Option(metavar="TEXT", help="What it is fo
 
 
 @nodes.command()
-def tokens(as_json: AsJson = False) -> None:
+@json_option
+def tokens(as_json: bool) -> None:
     """List the join tokens, by their first characters."""
     found = Client().join_tokens()
     if as_json:
@@ -65,23 +71,24 @@ def tokens(as_json: AsJson = False) -> None:
 
 
 @nodes.command()
-def revoke(
-    token: Annotated[str, typer.Argument(metavar="TOKEN", help="A join token, or its prefix.")],
-) -> None:
-    """Refuse further joins with a token. Joined nodes stay."""
+@click.argument("token")
+def revoke(token: str) -> None:
+    """Refuse further joins with a token, or its prefix."""
     Client().revoke_join_token(token)
     say("revoked; nodes that joined with it run on, but cannot join again")
 
 
 @nodes.command()
-def drain(name: NodeName) -> None:
+@click.argument("name")
+def drain(name: str) -> None:
     """Have a node finish its running tasks and exit."""
     Client().drain(name)
     say(f"{name} will finish its tasks and exit")
 
 
 @nodes.command()
-def forget(name: NodeName) -> None:
+@click.argument("name")
+def forget(name: str) -> None:
     """Remove a host, so that jobs no longer expect its files."""
     Client().forget(name)
     say(f"forgot {name}; jobs no longer expect its files")

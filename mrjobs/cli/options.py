@@ -1,168 +1,123 @@
-"""The options that `run`, `submit` and `plan` share, each declared once."""
+"""The arguments and options that `run`, `submit` and `plan` share, each declared once.
 
-import inspect
+They reach a command under the names that `mrjobs.run` and `Client.submit` take.
+"""
+
 import json
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, get_args
 
-from typer import Argument, Option
+import click
 
 from mrjobs.builtin import CATALOGUE
 from mrjobs.errors import UsageError
+from mrjobs.protocol.spec import ReadOptions, TableFormat
 
-Command = Callable[..., None]
-Group = Callable[..., dict[str, Any]]
+Pairs = list[tuple[str, str]]
 
-JobName = Annotated[
-    str, Argument(metavar="JOB", help=f"A script's path, or one of: {', '.join(CATALOGUE)}.")
+JOB_HELP = f"JOB is a script's path, or a built-in: {', '.join(CATALOGUE)}."
+
+
+def _one(name: str, kind: Any, metavar: str, help: str, default: object = None) -> click.Option:
+    """The default is only told here. Left out, an option is None and takes the job's own."""
+    told = help if default is None else f"{help}  [default: {default}]"
+    return click.Option([name], type=kind, metavar=metavar, help=told)
+
+
+def _pairs(name: str, field: str, metavar: str, help: str) -> click.Option:
+    def split(context: click.Context, option: click.Parameter, texts: Iterable[str]) -> Pairs:
+        parts = [text.partition("=") for text in texts]
+        for part in parts:
+            if not (part[0] and part[1]):
+                raise UsageError(f"{name} takes {metavar}, not {''.join(part)!r}")
+        return [(key, value) for key, _, value in parts]
+
+    return click.Option([name, field], multiple=True, metavar=metavar, help=help, callback=split)
+
+
+JOB: list[click.Parameter] = [
+    click.Argument(["job"]),
+    click.Argument(["datasets"], nargs=-1, metavar="DATASET..."),
+    _pairs("--arg", "args", "KEY=TEXT", "An entry of job.args."),
+    _pairs("--arg-json", "json_args", "KEY=JSON", "The same, read as JSON."),
+    _pairs("--input", "inputs", "NAME=DATASET", "A named input, for joins."),
+    click.Option(
+        ["--file", "files"],
+        type=Path,
+        multiple=True,
+        metavar="LOCAL",
+        help="Ship a file with the job. A .py is importable.",
+    ),
+    _pairs("--side", "sides", "NAME=PATH", "A dataset's file or folder, for job.side(NAME)."),
+    _pairs("--read", "read", "KEY=VALUE", f"Set {', '.join(ReadOptions.__struct_fields__)}."),
+    _one(
+        "--modified-since", str, "WHEN", "Only files changed since a date, a time or an age: 36h."
+    ),
+    _one("--split-size", str, "BYTES", "The input of one map task, such as 64MB."),
+    _one("--partition-max", int, "N", "The most files in one call of `mapper`.", 50),
+    _one("--reducers", int, "N", "Reduce tasks.", "by the size of the map output"),
+    _one("--max-bad-records", int, "N", "Set aside up to N records that raise or do not parse.", 0),
+    _one("--timeout", float, "SECONDS", "The longest that one task may run.", 3600),
+    _one("--memory", str, "BYTES", "The most that one task may hold, such as 2GB."),
+    _one("--output", str, "FOLDER", "Write the result as parts in a new folder."),
+    _one(
+        "--output-format",
+        click.Choice(get_args(TableFormat)),
+        "FORMAT",
+        "For --output: parquet, csv or jsonl.",
+        "parquet",
+    ),
 ]
-Patterns = Annotated[
-    list[str] | None,
-    Argument(
-        metavar="DATASET...", help="Files, folders or globs. Quote a glob.", show_default=False
+
+CLUSTER: list[click.Parameter] = [
+    _one("--name", str, "TEXT", "What to call the job."),
+    _one("--priority", int, "N", "Higher runs first.", 0),
+    click.Option(
+        ["--nodes"],
+        multiple=True,
+        metavar="A,B",
+        help="Where tasks may run. It does not change which files are read.",
+        callback=lambda context, option, lists: ",".join(lists),
+    ),
+    _one(
+        "--locality",
+        click.Choice(["prefer", "strict"]),
+        "MODE",
+        "`strict` maps files only where they are.",
+        "prefer",
+    ),
+    _one("--max-attempts", int, "N", "Tries for a task whose runner or node is lost.", 3),
+    _one("--wait-for-nodes", float, "SECONDS", "How long to wait for an offline node.", 60),
+    click.Option(["--allow-missing"], is_flag=True, help="Go on without files out of reach."),
+    click.Option(
+        ["--no-reuse", "reuse"],
+        is_flag=True,
+        help="Read everything again, even where map output was kept.",
+        callback=lambda context, option, given: not given,
     ),
 ]
 
 
-def _option(metavar: str, help: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=help, show_default=False)
+def job_command(*groups: list[click.Parameter]) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes a command with these groups. It passes what they give it through `job_options`."""
+    return click.command(params=[each for group in groups for each in group], epilog=JOB_HELP)
 
 
-def job_options(
-    arg: Annotated[list[str] | None, _option("KEY=TEXT", "An entry of job.args.")] = None,
-    arg_json: Annotated[list[str] | None, _option("KEY=JSON", "The same, read as JSON.")] = None,
-    input: Annotated[list[str] | None, _option("NAME=DATASET", "A named input, for joins.")] = None,
-    file: Annotated[
-        list[Path] | None, _option("LOCAL", "Ship a file with the job. A .py is importable.")
-    ] = None,
-    side: Annotated[
-        list[str] | None, _option("NAME=PATH", "A dataset's file or folder, for job.side(NAME).")
-    ] = None,
-    read: Annotated[
-        list[str] | None,
-        _option(
-            "KEY=VALUE",
-            "How to read: format, separator, header, encoding, errors, decimal, na, comment, "
-            "skip_rows or date_format.",
-        ),
-    ] = None,
-    modified_since: Annotated[
-        str | None, _option("WHEN", "Only files changed since a date, a time or an age like 36h.")
-    ] = None,
-    split_size: Annotated[str | None, _option("BYTES", "Input for each map task, as 64MB.")] = None,
-    partition_max: Annotated[
-        int | None, _option("N", "The most files in one call of `mapper`.  [default: 50]")
-    ] = None,
-    reducers: Annotated[
-        int | None, _option("N", "Reduce tasks.  [default: by the size of the map output]")
-    ] = None,
-    max_bad_records: Annotated[
-        int | None,
-        _option("N", "Set aside up to N records that raise or do not parse.  [default: 0]"),
-    ] = None,
-    timeout: Annotated[
-        float | None, _option("SECONDS", "The longest one task may run.  [default: 3600]")
-    ] = None,
-    memory: Annotated[str | None, _option("BYTES", "The most one task may hold, as 2GB.")] = None,
-    output: Annotated[
-        str | None, _option("FOLDER", "Write the result as parts in a new folder of a :rw root.")
-    ] = None,
-    output_format: Annotated[
-        str | None, _option("FORMAT", "For --output: parquet, csv or jsonl.  [default: parquet]")
-    ] = None,
-) -> dict[str, Any]:
-    inputs: dict[str, list[str]] = {}
-    for name, pattern in _pairs(input, "--input", "NAME=DATASET"):
-        inputs.setdefault(name, []).append(pattern)
-    typed = [(key, _json(key, text)) for key, text in _pairs(arg_json, "--arg-json", "KEY=JSON")]
-    if output_format and not output:
+def job_options(given: dict[str, Any]) -> dict[str, Any]:
+    options = dict(given)
+    if options["output_format"] and not options["output"]:
         raise UsageError("--output-format goes with --output; -o takes its format from the suffix")
-    return {
-        "args": _once([*_pairs(arg, "--arg", "KEY=TEXT"), *typed], "--arg"),
+    inputs: dict[str, list[str]] = {}
+    for name, pattern in options["inputs"]:
+        inputs.setdefault(name, []).append(pattern)
+    typed = [(key, _json(key, text)) for key, text in options.pop("json_args")]
+    return options | {
         "inputs": inputs,
-        "files": file or (),
-        "sides": _once(_pairs(side, "--side", "NAME=PATH"), "--side"),
-        "read": _once(_pairs(read, "--read", "KEY=VALUE"), "--read"),
-        "modified_since": modified_since,
-        "split_size": split_size,
-        "partition_max": partition_max,
-        "reducers": reducers,
-        "max_bad_records": max_bad_records,
-        "timeout": timeout,
-        "memory": memory,
-        "output": output,
-        "output_format": output_format,
+        "args": _once([*options["args"], *typed], "--arg"),
+        "sides": _once(options["sides"], "--side"),
+        "read": _once(options["read"], "--read"),
     }
-
-
-def cluster_options(
-    name: Annotated[str | None, _option("TEXT", "What to call the job.", "--name")] = None,
-    priority: Annotated[int | None, _option("N", "Higher runs first.  [default: 0]")] = None,
-    nodes: Annotated[
-        list[str] | None, _option("A,B", "Where tasks may run; it does not change what is read.")
-    ] = None,
-    locality: Annotated[
-        str | None,
-        _option("MODE", "`strict` runs map tasks only where their files are.  [default: prefer]"),
-    ] = None,
-    max_attempts: Annotated[
-        int | None, _option("N", "Tries for a task whose runner or node is lost.  [default: 3]")
-    ] = None,
-    wait_for_nodes: Annotated[
-        float | None, _option("SECONDS", "How long to wait for an offline node.  [default: 60]")
-    ] = None,
-    allow_missing: Annotated[
-        bool, Option("--allow-missing", help="Go on without files that are out of reach.")
-    ] = False,
-    no_reuse: Annotated[
-        bool, Option("--no-reuse", help="Read everything again, even if map output was kept.")
-    ] = False,
-) -> dict[str, Any]:
-    return {
-        "name": name,
-        "priority": priority,
-        "nodes": ",".join(nodes or ()),
-        "locality": locality,
-        "max_attempts": max_attempts,
-        "wait_for_nodes": wait_for_nodes,
-        "allow_missing": allow_missing,
-        "reuse": not no_reuse,
-    }
-
-
-def taking(*groups: Group) -> Callable[[Command], Command]:
-    """Give a command these groups' options. It receives what they return, as `**options`."""
-
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def with_options(**given: Any) -> None:
-            for group in groups:
-                given |= group(**{each.name: given.pop(each.name) for each in _parameters(group)})
-            command(**given)
-
-        every = [each for function in (command, *groups) for each in _parameters(function)]
-        with_options.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
-        with_options.__annotations__ = {each.name: each.annotation for each in every}
-        return with_options
-
-    return decorate
-
-
-def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    every = inspect.signature(function).parameters.values()
-    return [each for each in every if each.kind is not each.VAR_KEYWORD]
-
-
-def _pairs(texts: list[str] | None, option: str, form: str) -> list[tuple[str, str]]:
-    pairs = []
-    for text in texts or ():
-        key, equals, value = text.partition("=")
-        if not (key and equals):
-            raise UsageError(f"{option} takes {form}, not {text!r}")
-        pairs.append((key, value))
-    return pairs
 
 
 def _once(pairs: list[tuple[str, Any]], option: str) -> dict[str, Any]:

@@ -1,19 +1,19 @@
 """`mrjobs replay`: the task that failed a job, again, here, under the debugger."""
 
 import linecache
+import sys
 import traceback
 from collections.abc import Mapping
 from importlib.util import decode_source
 from pathlib import Path
 from types import TracebackType
-from typing import Annotated
 
+import click
 import msgspec
-import typer
 from msgspec.structs import replace
 
 from mrjobs import builtin, limits, wording
-from mrjobs.cli.jobs import JobId
+from mrjobs.cli.jobs import id_argument
 from mrjobs.cli.terminal import say
 from mrjobs.cli.tracebacks import script_frames, show_script_error
 from mrjobs.client import Client, RemoteJob
@@ -24,18 +24,12 @@ from mrjobs.protocol.spec import Upload
 from mrjobs.protocol.work import Failure, Program, Work
 
 
-def replay(
-    job_id: JobId,
-    script: Annotated[
-        Path | None, typer.Option(metavar="FIXED.py", help="Try this script on the same input.")
-    ] = None,
-    no_debugger: Annotated[
-        bool, typer.Option("--no-debugger", help="Print the error, and do not stop at it.")
-    ] = False,
-    trust: Annotated[
-        bool, typer.Option("--trust", help="Run another user's code, with your own rights.")
-    ] = False,
-) -> None:
+@click.command()
+@id_argument
+@click.option("--script", type=Path, metavar="FIXED.py", help="Try this script on the same input.")
+@click.option("--no-debugger", is_flag=True, help="Print the error, and do not stop at it.")
+@click.option("--trust", is_flag=True, help="Run another user's code, with your own rights.")
+def replay(job_id: str, script: Path | None, no_debugger: bool, trust: bool) -> None:
     """Run a job's failed map task here, and stop in the debugger.
 
     It fetches the task's script, arguments and input from the cluster. Exit status is 0 if the
@@ -96,7 +90,7 @@ def _run(job: RemoteJob, work: Work, uploads: Mapping[str, bytes], *, debugger: 
             import pdb
 
             pdb.post_mortem(frames)
-        raise typer.Exit(1) from None
+        sys.exit(1)
     if outcome.failure:
         raise JobFailed(_told(outcome.failure, work))
     skipped = len(outcome.bad_records)

@@ -4,12 +4,13 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
-from mrjobs.cli.delivery import Destination, Finished, check_destination, deliver
-from mrjobs.cli.options import JobName, Patterns, job_options, taking
+from mrjobs.cli.delivery import Finished, check_destination, deliver, destination_option
+from mrjobs.cli.options import JOB, job_command, job_options
 from mrjobs.cli.progress import progress
 from mrjobs.errors import MrjobsError
 
@@ -17,18 +18,19 @@ if TYPE_CHECKING:
     from mrjobs.engine.result import Result
 
 
-@taking(job_options)
+@job_command(JOB)
+@destination_option
+@click.option(
+    "--slots", type=click.IntRange(1), metavar="N", help="Tasks at once; by default, one a core."
+)
+@click.option("--debug", is_flag=True, help="Run in this process, so that breakpoint() works.")
 def run(
-    job: JobName,
-    datasets: Patterns = None,
-    to: Destination = None,
-    slots: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Tasks at once.  [default: one a core]")
-    ] = None,
-    debug: Annotated[
-        bool, typer.Option("--debug", help="Run in this process, so that breakpoint() works.")
-    ] = False,
-    **options: Any,
+    job: str,
+    datasets: tuple[str, ...],
+    to: Path | None,
+    slots: int | None,
+    debug: bool,
+    **given: Any,
 ) -> None:
     """Run a job on this machine's cores, with no server.
 
@@ -41,14 +43,15 @@ def run(
     """
     from mrjobs import local
 
+    options = job_options(given)
     check_destination(to, options["output"])
     with _tidy_on_termination():
         if debug:
             with _debugging():
-                result = local.run(job, *datasets or (), debug=True, **options)
+                result = local.run(job, *datasets, debug=True, **options)
         else:
             with progress() as watch:
-                result = local.run(job, *datasets or (), slots=slots, watch=watch, **options)
+                result = local.run(job, *datasets, slots=slots, watch=watch, **options)
         deliver(_finished(result, options["output"]), to)
 
 
@@ -81,9 +84,9 @@ def _debugging() -> Iterator[None]:
         with prints_aside():
             yield
     except BdbQuit:
-        raise typer.Exit(1) from None
+        sys.exit(1)
     except MrjobsError:
         raise
     except Exception as error:
         show_script_error(error)
-        raise typer.Exit(1) from None
+        sys.exit(1)

@@ -2,28 +2,24 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from mrjobs import wording
-from mrjobs.cli.delivery import Destination, check_destination
+from mrjobs.cli.delivery import check_destination, destination_option
 from mrjobs.cli.following import await_end, deliver_remote
-from mrjobs.cli.options import JobName, Patterns, cluster_options, job_options, taking
-from mrjobs.cli.terminal import AsJson, Figure, say, write_json, write_lines, write_table
+from mrjobs.cli.options import CLUSTER, JOB, job_command, job_options
+from mrjobs.cli.terminal import Figure, json_option, say, write_json, write_lines, write_table
 from mrjobs.client import Client, RemoteJob
 from mrjobs.errors import MrjobsError, UsageError
 
 
-@taking(job_options, cluster_options)
+@job_command(JOB, CLUSTER)
+@destination_option
+@click.option("--detach", is_flag=True, help="Print the job's id, and do not wait.")
 def submit(
-    job: JobName,
-    datasets: Patterns = None,
-    to: Destination = None,
-    detach: Annotated[
-        bool, typer.Option("--detach", help="Print the job's id, and do not wait.")
-    ] = False,
-    **options: Any,
+    job: str, datasets: tuple[str, ...], to: Path | None, detach: bool, **given: Any
 ) -> None:
     """Run a job on the cluster, and print its result.
 
@@ -36,8 +32,9 @@ def submit(
     """
     if detach and to:
         raise UsageError("--detach does not wait for a result to save; use `mrjobs result ID -o`")
+    options = job_options(given)
     check_destination(to, options["output"])
-    remote = Client().submit(job, *datasets or (), **options)
+    remote = Client().submit(job, *datasets, **options)
     if detach:
         write_lines([remote.id])
     else:
@@ -63,10 +60,11 @@ def _cancel(job: RemoteJob) -> None:
         say(f"cancelled job {job.id}; `mrjobs retry {job.id}` resumes it")
 
 
-@taking(job_options, cluster_options)
-def plan(job: JobName, datasets: Patterns = None, as_json: AsJson = False, **options: Any) -> None:
+@job_command(JOB, CLUSTER)
+@json_option
+def plan(job: str, datasets: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Show where each map task would run, and why. Runs nothing."""
-    found = Client().plan(job, *datasets or (), **options)
+    found = Client().plan(job, *datasets, **job_options(given))
     if as_json:
         write_json(found)
         return

@@ -8,14 +8,14 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from mrjobs.errors import MrjobsError
 from mrjobs.text import printable
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _GAP = "  "
 _NARROWEST = 12
@@ -40,7 +40,7 @@ def write(chunks: Iterable[bytes]) -> None:
         # Python flushes once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
-            raise typer.Exit(128 + signal.SIGPIPE) from None
+            sys.exit(128 + signal.SIGPIPE)
         raise MrjobsError(f"cannot write the output: {error.strerror}") from None
 
 

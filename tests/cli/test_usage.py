@@ -1,0 +1,89 @@
+"""Wrong calls, help, and what a command loads."""
+
+import sys
+
+import pytest
+
+from mrjobs import cli
+from mrjobs.cli.terminal import write_table
+from mrjobs.text import printable
+from tests.support import processes
+
+
+@pytest.fixture
+def call(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MRJOBS_HOME", str(tmp_path / "home"))
+
+    def run(*words):
+        with pytest.raises(SystemExit) as ended:
+            cli.main(words)
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("sumbit", "Did you mean 'submit'"),
+        ("run", "Missing argument"),
+        ("run wordcount", "name a dataset"),
+        ("run wordcont x", "did you mean wordcount?"),
+        ("run absent.py x", "cannot read absent.py"),
+        ("run wordcount x --arg lower", "--arg takes KEY=TEXT"),
+        ("run wordcount x --arg colour=red", "colour"),
+        ("run wordcount x --arg-json lower={", "not JSON"),
+        ("run wordcount x --arg lower=true --arg-json lower=true", "given twice"),
+        ("run wordcount x --split-size huge", "not a size"),
+        ("run wordcount x --reducers many", "valid integer"),
+        ("run wordcount x -o out.xlsx", ".csv or .jsonl or .parquet"),
+        ("run wordcount x -o absent/out.csv", "cannot write"),
+        ("run wordcount x -o out.csv --output folder", "nothing to save"),
+        ("run wordcount x --output-format csv", "goes with --output"),
+        ("run wordcount x --priority 1", "No such option"),
+        ("submit wordcount x --detach -o out.csv", "--detach"),
+    ],
+)
+def test_a_wrong_call_exits_with_2_and_says_why(call, line, words):
+    status, out, err = call(*line.split())
+    assert (status, out) == (2, "")
+    assert words in err
+
+
+def test_with_no_server_a_command_says_how_to_get_one(call):
+    status, out, err = call("jobs")
+    assert (status, out) == (1, "")
+    assert "mrjobs up" in err
+
+
+def test_every_command_has_help(call):
+    _, listing, _ = call("--help")
+    names = [line.split()[0] for line in listing.partition("Commands:\n")[2].splitlines()]
+    assert {"run", "up", "node", "submit", "replay", "plan", "nodes"} <= set(names)
+    for name in names:
+        status, text, _ = call(name, "--help")
+        assert status == 0 and text.startswith(f"Usage: mrjobs {name}")
+
+
+@pytest.mark.parametrize("line", ["--help", "submit wordcount x", "result 0123456789ab", "ls x"])
+def test_a_command_loads_nothing_heavy(alone, line):
+    done = processes.run([sys.executable, "-X", "importtime", "-m", "mrjobs", *line.split()], alone)
+    loaded = {entry.rpartition("|")[2].strip() for entry in done.stderr.splitlines()}
+    assert "click" in loaded
+    assert not loaded & {"django", "celery", "polars", "numpy", "httpx", "rich"}
+
+
+def test_a_table_lines_up_wide_letters_and_numbers(capsys):
+    write_table(("key", "value"), [("日本", 1), ("two\nlines", 1000)])
+    assert capsys.readouterr().out.splitlines() == [
+        "key         value",
+        "日本            1",
+        "two\\nlines   1000",
+    ]
+
+
+def test_printable_spells_out_only_what_a_terminal_acts_on():
+    assert (
+        printable("é 日\t\n\x1b[2J\r\x9b\u202e\udcff") == "é 日\t\n\\x1b[2J\\r\\x9b\\u202e\\udcff"
+    )
