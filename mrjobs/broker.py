@@ -41,7 +41,12 @@ app.conf.update(
     task_default_queue=COORDINATOR_QUEUE,
     # A lost message is repaired by the next heartbeat or tick; a blocked sender is not.
     task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
-    broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 5},
+    broker_transport_options={
+        "socket_timeout": 5,
+        "socket_connect_timeout": 5,
+        # What is lost is sent again, so the broker need not track what each worker has taken.
+        "ack_emulation": False,
+    },
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     worker_send_task_events=True,

@@ -71,9 +71,8 @@ def _register(coordinator: Coordinator, lock: SoleCoordinator) -> None:
         else:
             coordinator.advance_jobs()
 
-    app.task(receive, name=task_name(Report))
-    app.task(receive, name=task_name(Answer))
-    app.task(wake, name=WAKE_TASK)
-    # These come several times a second, and would crowd everything else out of Flower.
-    app.task(receive, name=task_name(Heartbeat), send_events=False)
+    # Flower is left to the attempts: these would crowd them out, at three events each.
+    for kind in (Report, Answer, Heartbeat):
+        app.task(receive, name=task_name(kind), send_events=False)
+    app.task(wake, name=WAKE_TASK, send_events=False)
     app.task(advance_jobs, name=ADVANCE_TASK, send_events=False)

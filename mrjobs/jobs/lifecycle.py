@@ -32,7 +32,7 @@ def finish(job_id: str, run: int, state: str, **fields: Any) -> bool:
             return False
         if state != Job.State.SUCCEEDED:
             _stop_children(job_id)
-    transaction.on_commit(lambda: _announce(job_id))
+    transaction.on_commit(lambda: _announce(job_id, run))
     return True
 
 
@@ -129,14 +129,14 @@ def _end_stream(job_id: str, run: int) -> str:
     return f"ended.{job_id}.{run}"
 
 
-def _announce(job_id: str) -> None:
-    job = Job.objects.defer("plan_data", "spec_data").get(id=job_id)
-    with suppress(redis.RedisError), store.courier().redis.pipeline() as batch:
-        stream = _end_stream(job.id, job.run)
-        batch.xadd(stream, {"state": job.state})
+def _announce(job_id: str, run: int) -> None:
+    with suppress(redis.RedisError), store.courier().redis.pipeline(transaction=False) as batch:
+        stream = _end_stream(job_id, run)
+        batch.xadd(stream, {"run": run})
         batch.expire(stream, 60)
         batch.execute()
-    job_finished.send_robust(Job, job=job)
+    if job_finished.has_listeners(Job) and (job := Job.objects.filter(id=job_id).first()):
+        job_finished.send_robust(Job, job=job)
 
 
 def _note_and_wake(job_id: str, text: str) -> None:

@@ -1,22 +1,21 @@
 """Storing and opening what a job leaves: its result and its log."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-import msgspec
 import xxhash
 
 from mrjobs.errors import UsageError
 from mrjobs.home import private_folder, sync_folder, write_whole
 from mrjobs.jobs import store
 from mrjobs.jobs.models import Attempt, Job
+from mrjobs.jobs.models.fields import decode
 from mrjobs.jobs.submission import Conflict
 from mrjobs.protocol.results import ResultManifest
 
 if TYPE_CHECKING:
     from mrjobs.engine.result import Result
-
-MANIFEST = "manifest.json"
 
 
 def receive_part(job: str, attempt: str, chunks: Iterable[bytes], checksum: str) -> None:
@@ -32,30 +31,31 @@ def receive_part(job: str, attempt: str, chunks: Iterable[bytes], checksum: str)
         if digest.hexdigest() != checksum:
             raise UsageError("the upload does not match its checksum")
 
-    write_whole(private_folder(store.result_folder(job)) / attempt, checked(), durable=True)
-
-
-def commit(job: str, manifest: ResultManifest) -> None:
-    """Write the manifest, and drop the parts of attempts that lost."""
     folder = private_folder(store.result_folder(job))
-    write_whole(folder / MANIFEST, [msgspec.json.encode(manifest)], durable=True)
-    sync_folder(folder.parent)
-    wanted = {MANIFEST, *(part.attempt for part in manifest.parts)}
-    for path in folder.iterdir():
-        if path.name not in wanted:
-            path.unlink(missing_ok=True)
+    write_whole(folder / attempt, checked())
+    # Flushed after the rename, which lets one journal commit cover all three.
+    for path in (folder / attempt, folder, folder.parent):
+        sync_folder(path)
+
+
+def drop_other_parts(job: str, manifest: ResultManifest) -> None:
+    """Remove what attempts that lost had uploaded."""
+    wanted = {part.attempt for part in manifest.parts}
+    with suppress(FileNotFoundError):
+        for path in store.result_folder(job).iterdir():
+            if path.name not in wanted:
+                path.unlink(missing_ok=True)
 
 
 def open_result(job: Job) -> "Result":
     from mrjobs.engine.result import Result  # Loads Polars, which the coordinator does without.
 
-    if job.state != Job.State.SUCCEEDED:
+    manifest = decode(job.result_data, ResultManifest)
+    if job.state != Job.State.SUCCEEDED or manifest is None:
         raise Conflict(f"job {job.id} has no result: its state is {job.state}")
     folder = store.result_folder(job.id)
-    try:
-        manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=ResultManifest)
-    except FileNotFoundError:
-        raise Conflict(f"the result of job {job.id} is missing from the server's disk") from None
+    if manifest.parts and not folder.exists():
+        raise Conflict(f"the result of job {job.id} is missing from the server's disk")
     return Result(folder, manifest, job.summary)
 
 

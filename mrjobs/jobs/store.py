@@ -1,7 +1,7 @@
 """The server's disk, shared by the web server and the coordinator.
 
 uploads/DIGEST          scripts and shipped files
-results/JOB/ATTEMPT     a result's parts, with `manifest.json` beside them
+results/JOB/ATTEMPT     a result's parts, listed by the manifest in the job's row
 parcels/DIGEST          messages too large for the broker; short-lived
 listings/NODE/…         what each node held when last asked; can be deleted
 """

@@ -17,6 +17,7 @@ def test_jobs_are_deleted_only_under_a_retention_period(stage, settings):
     job = stage.submit()
     stage.tick()
     stage.finish_all()
+    store.result_folder(job.id).mkdir(parents=True)
     Job.objects.update(finished_at=timezone.now() - timedelta(days=400))
     housekeeping.sweep()
     assert Job.objects.exists() and store.result_folder(job.id).exists()

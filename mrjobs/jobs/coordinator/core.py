@@ -33,8 +33,7 @@ class Coordinator:
         self._summaries: dict[str, bytes] = {}
         self._refreshed: dict[str, tuple[float, int]] = {}
         self._listings: dict[tuple[str, tuple[str, ...]], list[str]] = {}
-        # Leases must not run out because someone set the clock.
-        self._clock_offset = time.time() - time.monotonic()
+        self._set_clock()
 
     def receive(self, message: ToCoordinator) -> None:
         with self._recovering():
@@ -54,6 +53,8 @@ class Coordinator:
     def advance_jobs(self) -> None:
         """The tick. Also makes up for any wake that was lost."""
         with self._recovering():
+            if not self._scheduler.world.jobs:
+                self._set_clock()
             self._follow_nodes()
             self._follow_jobs()
             self._handle(events.Tick())
@@ -63,6 +64,10 @@ class Coordinator:
                 with suppress(OSError):
                     listings.remember(node, patterns, paths)
             health.mark_coordinator_alive()
+
+    def _set_clock(self) -> None:
+        """While jobs run, time is monotonic: no wait may run out because someone set the clock."""
+        self._clock_offset = time.time() - time.monotonic()
 
     def _now(self) -> float:
         return time.monotonic() + self._clock_offset

@@ -32,7 +32,8 @@ class JobQuerySet(models.QuerySet["Job"]):
 
     def for_lists(self) -> Self:
         """Without the columns that can be large."""
-        return self.select_related("owner").defer("spec_data", "plan_data", "failure_data")
+        large = ("spec_data", "plan_data", "result_data", "failure_data")
+        return self.select_related("owner").defer(*large)
 
 
 class Job(models.Model):
@@ -60,6 +61,7 @@ class Job(models.Model):
     spec_data = models.BinaryField()
     plan_data = models.BinaryField(null=True, help_text="Set once, with the first tasks.")
     summary_data = models.BinaryField(null=True)
+    result_data = models.BinaryField(null=True, help_text="The manifest of its result.")
     failure_data = models.BinaryField(null=True)
 
     objects = JobQuerySet.as_manager()
