@@ -37,6 +37,7 @@ $(INSTALLED): requirements.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
+	@$(BIN)/python -m compileall -q mrjobs dashboard tasks
 	@touch $@
 
 .env:  ## New passwords for docker-compose.yml

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import warnings
 from enum import StrEnum
 from typing import Annotated
 
@@ -58,6 +59,8 @@ def _set_up(url: str) -> None:
 def _run_celery(part: Service) -> None:
     from mrjobs import site
 
+    # Celery frowns at root, and advises an option that we do not have. No user code runs here.
+    warnings.filterwarnings("ignore", module="celery.platforms")
     site.setup()
     from tasks import coordinator
 

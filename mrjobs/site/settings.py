@@ -177,5 +177,6 @@ LOGGING = {
         "django": {"handlers": [], "level": "WARNING"},
         # A refused request is the caller's to see, and its path may hold a sign-in code.
         "django.request": {"level": "ERROR"},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},
     },
 }

@@ -62,8 +62,9 @@ class Host(Background):
         return target
 
     def runners(self) -> list[psutil.Process]:
-        leaders = [p for p in self.family() if processes.leads_session(p)]
-        return [p for p in leaders if "mrjobs.runner.main" in command_of(p)]
+        """Without their guards, which lead their sessions."""
+        both = [p for p in self.family() if "mrjobs.runner.main" in command_of(p)]
+        return [p for p in both if not processes.leads_session(p)]
 
 
 class Node(Host):

@@ -25,7 +25,7 @@ KEPT = (
     "client.json",
     "hosts",
     "secrets/*",
-    "nodes/*/identity",
+    "nodes/*/node.json",
     "listings/**/*",
     "uploads/*",
     "results/*/*",

@@ -102,7 +102,7 @@ class Supervisor:
         child.process = subprocess.Popen(
             ["/bin/sh", "-c", GUARDED, f"mrjobs-guard-{part.name}", *part.command],
             stdin=self._lifeline,
-            stdout=2,  # Standard output is kept for what `up` itself has to say.
+            stdout=subprocess.DEVNULL,  # Celery chats there. Logs go to standard error.
             env=part.environment,
             pass_fds=part.inherits,
             umask=part.umask,
