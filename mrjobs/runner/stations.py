@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from msgspec.structs import replace
+
+from mrjobs.limits import GB
 from mrjobs.protocol.work import Failure, Program
 from mrjobs.runner.attempt import Attempt
 from mrjobs.runner.failures import Failed, size_text
@@ -16,7 +19,7 @@ from mrjobs.runner.memory import host_memory
 from mrjobs.runner.pool import Pool
 from mrjobs.runner.process import Runner
 from mrjobs.runner.servant import Servant
-from mrjobs.runner.wire import Done, Order, Progress, Request, SampleOrder
+from mrjobs.runner.wire import Done, Order, Progress, Request, RunOrder, SampleOrder
 from mrjobs.runner.workspace import Workspace
 
 WATCH_SECONDS = 0.04
@@ -45,7 +48,7 @@ class MemoryLimit:
     @classmethod
     def for_host(cls, slots: int, chosen: int | None = None) -> "MemoryLimit":
         most = int(host_memory() * MEMORY_SHARE)
-        return cls(chosen, chosen) if chosen else cls(most // max(1, slots), most)
+        return cls(chosen, chosen) if chosen else cls(max(most // max(1, slots), GB), most)
 
     def of(self, program: Program) -> int:
         return min(program.memory or self.usual, self.most)
@@ -75,7 +78,7 @@ class _Watch:
         runner, attempt = self._runner, self._attempt
         with attempt.interruptible(runner.interrupt):
             try:
-                runner.send(order, attempt.log)
+                runner.send(_told_of(self._memory, order), attempt.log)
                 done = self._follow(servant, seconds)
                 self._check_memory()
             except BaseException:
@@ -112,6 +115,14 @@ class _Watch:
             advice = "the job's --memory sets it" if self._can_raise else "this host allows no more"
             problem = f"the task went over its memory limit of {size_text(self._memory)}"
             raise Failed(Failure("limit", f"{problem}; {advice}"))
+
+
+def _told_of(memory: int, order: Order) -> Order:
+    """The engine sizes its buffers to the limit, which may be this host's and not the job's."""
+    if not isinstance(order, RunOrder):
+        return order
+    program = replace(order.work.program, memory=memory)
+    return replace(order, work=replace(order.work, program=program))
 
 
 class ThisProcess:
