@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Annotated, Any, TypeVar, cast
 
 import msgspec
@@ -120,10 +120,10 @@ class Endpoint(GenericAPIView[Any]):
     def body(self, kind: type[T]) -> T:
         return convert(self.request.data, kind)
 
-    def paginate_queryset(self, queryset: Any) -> Sequence[Any]:
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
         # The paginator would take a malformed number for its default.
         self.query(Paging)
-        return super().paginate_queryset(queryset) or ()
+        return super().paginate_queryset(queryset) or []
 
     def page(self, rows: QuerySet[Any], show: Callable[[Any], Any]) -> Response:
         """One page of the rows that pass the request's filters, in two queries."""

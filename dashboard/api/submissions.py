@@ -69,7 +69,9 @@ BODIES = {
 
 def read_submission(request: Request) -> tuple[JobSpec, dict[str, bytes]]:
     """The request's checked spec, and its uploads by digest."""
-    data, script, files = request.data, None, []
+    data: Any = request.data
+    script = None
+    files: list[NamedBytes] = []
     if isinstance(data, QueryDict):
         data, script, files = _split_form(data)
     fields = asdict(convert(data, Submission))

@@ -100,7 +100,7 @@ def _picture(summary: Summary, elapsed: float) -> "RenderableType":
     left = summary.seconds_left
     remarks = (
         wording.duration(elapsed),
-        left is not None and f"about {wording.duration(max(left, 1))} left",
+        "" if left is None else f"about {wording.duration(max(left, 1))} left",
         _held_up_by(summary),
     )
     return Group(bars, Text(printable(", ".join(filter(None, remarks))), style="dim"))

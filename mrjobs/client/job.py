@@ -137,7 +137,7 @@ class RemoteJob:
         """Remove a job that has ended, with its result."""
         self._connection.read(Request("DELETE", self._path(""), repeatable=False))
 
-    def fetch(self, path: str, **query: Any) -> bytes:
+    def fetch(self, path: str, /, **query: Any) -> bytes:
         """The body of one of the job's addresses in the REST API, such as `script/`."""
         return self._connection.read(Request("GET", self._path(path), query))
 
