@@ -1,17 +1,19 @@
 """What a cell of text means in a column of some type. Every quicker way must agree with this."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
 
-from mrjobs.formats.dates import DateStyle
+from mrjobs.formats.dates import DateStyle, find_day_first
 from mrjobs.formats.faults import show
-from mrjobs.formats.numbers import NumberStyle
+from mrjobs.formats.numbers import NumberStyle, find_mark
 from mrjobs.protocol.spec import ReadOptions
 
 DEFAULT_NA = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "\\N"})
+
+EVIDENCE_ROWS = 1000
 
 _BOOLS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
@@ -39,8 +41,10 @@ class Column:
     @classmethod
     def of(cls, name: str, kind: type, read: ReadOptions) -> "Column":
         """A column read by the options alone, with nothing learnt from its file."""
-        numbers, dates = NumberStyle(read.decimal), DateStyle(read.date_format)
-        return cls(name, kind, na_spellings(kind, read), numbers, dates)
+        column = cls(name, kind, na_spellings(kind, read))
+        if read.decimal or read.date_format:
+            column.numbers, column.dates = NumberStyle(read.decimal), DateStyle(read.date_format)
+        return column
 
     @property
     def is_plain_number(self) -> bool:
@@ -89,6 +93,25 @@ class Column:
         if self.kind is datetime:
             return self.dates.to_datetime
         return self.dates.to_date if self.kind is date else _to_bool
+
+
+def learn_spellings(
+    evidence: Iterable[tuple[Column, Iterable[str]]], *, assume_point: bool = True
+) -> None:
+    """Settle each column's decimal mark or date order by its cells at the top of the file.
+
+    A column that shows no decimal mark takes that of the others, if they agree.
+    """
+    marks = []
+    for column, cells in evidence:
+        if column.kind in (date, datetime):
+            column.dates = DateStyle(column.dates.format, find_day_first(cells))
+        elif column.kind in (int, float):
+            marks.append((column, column.numbers.mark or find_mark(cells)))
+    shown = {mark for _, mark in marks} - {None}
+    shared = shown.pop() if len(shown) == 1 else None
+    for column, mark in marks:
+        column.numbers = NumberStyle(mark or shared, assume_point)
 
 
 def _to_bool(text: str) -> bool:

@@ -3,22 +3,35 @@
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date, datetime
+from functools import lru_cache
+from itertools import accumulate, islice
+from operator import attrgetter
+from typing import Annotated, Any
 
 import msgspec
 
 from mrjobs import limits
 from mrjobs.formats import sizes
-from mrjobs.formats.batch import Batch, Record
-from mrjobs.formats.cells import Column
+from mrjobs.formats.batch import Batch, Record, to_records
+from mrjobs.formats.cells import EVIDENCE_ROWS, Column, learn_spellings
 from mrjobs.formats.columns import Columns, find_column
 from mrjobs.formats.source import HEAD_BYTES, LineSource
 from mrjobs.formats.text import Lines, split_lines
 from mrjobs.formats.values import coerce
 from mrjobs.protocol.spec import ReadOptions
 
+INT64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
+# How a declared type is usually stored. Anything else goes the slow way, through `coerce`.
+_STORED: dict[type, Any] = {
+    **dict.fromkeys((str, date, datetime), str | None),
+    int: INT64 | None,
+    float: float | None,
+    bool: bool | None,
+    object: Any,
+}
 _decode = msgspec.json.Decoder(dict[str, Any]).decode
 _NOT_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++')
 _SHAPE_HINT = "JSON Lines has one whole {…} object on each line; read other JSON with mapper"
@@ -35,7 +48,7 @@ class JsonLines:
         self._head = b""
 
     def records(self) -> Iterator[Batch[list[Record]]]:
-        self.enter(head_bytes=HEAD_BYTES if self.declared else 0)
+        self.enter(HEAD_BYTES if self.declared else 0)
         for lines in self.chunks(sizes.RECORD_BYTES):
             records = self._decode_all(lines.texts)
             if records is None:
@@ -47,17 +60,18 @@ class JsonLines:
     def enter(self, head_bytes: int) -> None:
         """Learn what the top of the file has to tell, then move to the split."""
         source = self.source
-        if source.span.start == 0 or head_bytes or self.read.skip_rows:
-            source.open_top()
-            source.skip_lines(self.read.skip_rows)
-            self._head = source.peek(head_bytes)
+        source.open_top(allow_cr=True)
+        source.skip_lines(self.read.skip_rows)
+        self._head = source.peek(head_bytes)
         if self.declared:
             self.columns = self._match(self.declared)
+            self._learn()
         source.enter()
 
-    def head(self) -> Iterator[Record]:
-        """The good records at the top of the file."""
-        for line in io.BytesIO(self._head):
+    def head(self, size: int = HEAD_BYTES) -> Iterator[Record]:
+        """The good records that begin in the file's first `size` bytes."""
+        lines = io.BytesIO(self._head)
+        while lines.tell() < size and (line := lines.readline()):
             try:
                 yield parse_object(self.source.decode(line))
             except ValueError:
@@ -88,14 +102,32 @@ class JsonLines:
         return lines.only(good), records
 
     def _decode_all(self, texts: list[str]) -> list[Record] | None:
+        """None if any line needs a closer look."""
         if any_too_deep(texts):
             return None
         try:
             if not self.columns:
                 return list(map(_decode, texts))
-            return list(map(self._project, map(_decode, texts)))
+            stored = tuple((key, _STORED[column.kind]) for key, column in self.columns.items())
+            found = zip(self.columns.values(), decode_columns(texts, stored), strict=True)
+            return to_records({column.name: _from_stored(each, column) for column, each in found})
         except (ValueError, msgspec.DecodeError):
             return None
+
+    def _learn(self) -> None:
+        """Dates are text in JSON, and numbers sometimes are, so their spelling matters here too."""
+        first = next(self.head(), {})
+        spelt = {
+            key: column
+            for key, column in self.columns.items()
+            if column.kind in (date, datetime)
+            or (column.kind in (int, float) and isinstance(first.get(key), str))
+        }
+        records = list(islice(self.head(), EVIDENCE_ROWS)) if spelt else []
+        learn_spellings(
+            (column, [record[key] for record in records if isinstance(record.get(key), str)])
+            for key, column in spelt.items()
+        )
 
     def _project(self, record: Record) -> Record:
         return {
@@ -118,6 +150,38 @@ class JsonLines:
                 raise self.source.faults.error(str(error)) from None
             columns[name if place is None else others.pop(place)] = Column.of(name, kind, self.read)
         return columns
+
+
+def decode_columns(
+    texts: list[str], fields: tuple[tuple[str, Any], ...], *, closed: bool = False
+) -> list[list[Any]]:
+    """The values under each key, checked against its type. `closed` allows no other key."""
+    rows = list(map(_decoder(fields, closed=closed).decode, texts))
+    return [list(map(attrgetter(f"f{index}"), rows)) for index in range(len(fields))]
+
+
+def struct_of(fields: Iterable[tuple[str, Any]], *, closed: bool) -> Any:
+    """A msgspec type for an object with these keys, any of which may be absent."""
+    named = {f"f{index}": field for index, field in enumerate(fields)}
+    return msgspec.defstruct(
+        "Row",
+        [(name, kind, None) for name, (_, kind) in named.items()],
+        rename={name: key for name, (key, _) in named.items()},
+        forbid_unknown_fields=closed,
+        gc=False,
+    )
+
+
+@lru_cache(maxsize=64)
+def _decoder(fields: tuple[tuple[str, Any], ...], *, closed: bool) -> Any:
+    return msgspec.json.Decoder(struct_of(fields, closed=closed))
+
+
+def _from_stored(values: list[Any], column: Column) -> list[Any]:
+    if column.kind in (date, datetime) or (column.kind is str and column.na):
+        parsed = {value: coerce(value, column) for value in set(values)}
+        return list(map(parsed.__getitem__, values))
+    return values
 
 
 def parse_object(text: str) -> Record:

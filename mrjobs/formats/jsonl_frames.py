@@ -7,8 +7,7 @@ come from the top of the file, and a later record that does not fit them is an e
 from collections.abc import Iterator
 from datetime import date, datetime
 from functools import lru_cache
-from operator import attrgetter
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -17,7 +16,7 @@ from mrjobs.formats import sizes
 from mrjobs.formats.batch import Batch, Record
 from mrjobs.formats.cells import Column
 from mrjobs.formats.faults import show
-from mrjobs.formats.jsonl import JsonLines, any_too_deep
+from mrjobs.formats.jsonl import INT64, JsonLines, any_too_deep, decode_columns, struct_of
 from mrjobs.formats.series import DTYPES, from_text, from_values
 from mrjobs.formats.source import HEAD_BYTES
 from mrjobs.limits import MB
@@ -26,7 +25,6 @@ Schema = dict[str, pl.DataType]
 
 SCHEMA_BYTES = 1 * MB
 
-_INT64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 _NULL = pl.Null()
 _FIX = "declare `columns`, or read the file with map_record"
 
@@ -54,15 +52,15 @@ class _FrameBuilder:
             (key, inferred.get(key, _NULL) if column.kind is object else _stored(column))
             for key, column in self._columns.items()
         )
-        self._decode = _decoder(self._fields, closed=not file.declared).decode
+        self._checked = tuple((key, _checked_type(dtype)) for key, dtype in self._fields)
 
     def build_all(self, texts: list[str]) -> pl.DataFrame | None:
         """None if any line needs a closer look."""
         if any_too_deep(texts):
             return None
         try:
-            rows = list(map(self._decode, texts))
-            found = [self._series(index, rows) for index in range(len(self._fields))]
+            values = decode_columns(texts, self._checked, closed=not self._file.declared)
+            found = list(map(self._series, self._fields, values))
         except (ValueError, msgspec.DecodeError):
             return None
         return pl.DataFrame(found, height=len(texts))
@@ -92,12 +90,9 @@ class _FrameBuilder:
                 found.append(from_values(column.name, values, column.kind))
         return pl.DataFrame(found, height=len(records))
 
-    def _series(self, index: int, rows: list[Any]) -> pl.Series:
-        key, dtype = self._fields[index]
+    def _series(self, field: tuple[str, pl.DataType], values: list[Any]) -> pl.Series:
+        key, dtype = field
         column = self._columns[key]
-        values = list(map(attrgetter(f"f{index}"), rows))
-        if dtype.is_nested():
-            values = msgspec.to_builtins(values)
         series = _as_stored(column.name, values, dtype)
         is_text = dtype == pl.String and column.kind is not object
         return from_text(series, column)[0] if is_text else series
@@ -106,6 +101,9 @@ class _FrameBuilder:
 def _as_stored(name: str, values: list[Any], dtype: pl.DataType) -> pl.Series:
     if not dtype.is_nested():
         return pl.Series(name, values, dtype, strict=dtype != pl.Float64)
+    # Through the checked type, so that every object has all its keys and 1 becomes 1.0.
+    checked: Any = _checked_type(dtype)
+    values = msgspec.to_builtins(msgspec.convert(values, list[checked]))
     return pl.DataFrame([{name: value} for value in values], schema={name: dtype}).to_series()
 
 
@@ -115,7 +113,7 @@ def _stored(column: Column) -> pl.DataType:
 
 def _infer(file: JsonLines) -> Schema:
     schema: Schema = {}
-    for record in file.head():
+    for record in file.head(SCHEMA_BYTES):
         _widen_fields(schema, record)
     return schema
 
@@ -158,29 +156,14 @@ def _fits(value: Any, dtype: pl.DataType) -> bool:
     return True
 
 
-@lru_cache(maxsize=64)
-def _decoder(fields: tuple[tuple[str, pl.DataType], ...], *, closed: bool) -> Any:
-    return msgspec.json.Decoder(_struct(dict(fields), closed=closed))
-
-
 @lru_cache(maxsize=1024)
 def _checked_type(dtype: pl.DataType) -> Any:
     """The type under which msgspec accepts just the values that `dtype` holds."""
     if isinstance(dtype, pl.Struct):
-        return _struct(_fields_of(dtype), closed=True) | None
+        fields = ((field.name, _checked_type(field.dtype)) for field in dtype.fields)
+        return struct_of(fields, closed=True) | None
     if isinstance(dtype, pl.List):
         return list[_checked_type(dtype.inner)] | None  # type: ignore[misc]
     if dtype == _NULL:
         return None
-    return (_INT64 if dtype == pl.Int64 else dtype.to_python()) | None
-
-
-def _struct(fields: Schema, *, closed: bool) -> Any:
-    names = {f"f{index}": key for index, key in enumerate(fields)}
-    return msgspec.defstruct(
-        "Row",
-        [(name, _checked_type(fields[key]), None) for name, key in names.items()],
-        rename=names,
-        forbid_unknown_fields=closed,
-        gc=False,
-    )
+    return (INT64 if dtype == pl.Int64 else dtype.to_python()) | None

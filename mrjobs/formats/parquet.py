@@ -1,6 +1,5 @@
 """Parquet. A split holds the row groups whose first byte lies in it, and rows stand for lines."""
 
-import io
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -134,7 +133,7 @@ class ParquetSplit:
         file = self._file.file
         if self._file.size <= BLOCK_BYTES:
             return self._bytes(0, self._file.size)
-        if type(getattr(file, "raw", file)) is io.FileIO and self._file.size == file.seek(0, 2):
+        if self._file.is_local and self._file.size == file.seek(0, 2):
             file.seek(0)
             return file
         sparse = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115

@@ -24,14 +24,14 @@ REFUSALS = (pl.exceptions.PolarsError, ValueError, OSError)
 # Polars takes input that begins with one of these for gzip, zlib, zstd or a byte-order mark.
 _MAGIC_STARTS = b"\x1fx(\xef"
 _ISO_DATETIME = (
-    r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?Z?$"
+    r"^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,9})?Z?$"
 )
 _SHARED_DIRECTIVES = frozenset("YmdHMSbB")
 
 
-def shielded(data: bytes) -> tuple[bytes, int]:
-    """The data, safe to give to Polars, and how many lines were put in front to make it so."""
-    return (b"\n" + data, 1) if data[0] in _MAGIC_STARTS else (data, 0)
+def shielded(data: bytes, empty_row: bytes = b"\n") -> tuple[bytes, int]:
+    """The data, safe to give to Polars, and how many rows were put in front to make it so."""
+    return (empty_row + data, 1) if data[0] in _MAGIC_STARTS else (data, 0)
 
 
 def line_frame(lines: list[str]) -> pl.DataFrame:
@@ -96,9 +96,12 @@ def _numbers(text: pl.Series, column: Column) -> pl.Series:
 
 def _datetimes(text: pl.Series, spelling: str | None) -> pl.Series:
     if spelling is None:
-        iso = text.set(~text.str.contains(_ISO_DATETIME), None).str.strip_suffix("Z")
-        iso = iso.str.replace(" ", "T", literal=True)
-        return iso.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False)
+        # One spelling of ISO 8601 at a time, that of the first cell.
+        first = text.filter(text != "").head(1).to_list() or [""]
+        between, zone = "T" if "T" in first[0] else " ", "Z" if first[0].endswith("Z") else ""
+        iso = f"%Y-%m-%d{between}%H:%M:%S{'%.f' if '.' in first[0] else ''}{zone}"
+        values = text.str.to_datetime(iso, time_unit="us", strict=False, cache=False)
+        return values.set(~text.str.contains(_ISO_DATETIME), None)
     directives = {part[:1] for part in spelling.split("%")[1:]}
     if not (
         set("Ymd") <= directives <= _SHARED_DIRECTIVES

@@ -58,7 +58,7 @@ class LineSource:
     def open_top(self, *, allow_cr: bool = False) -> None:
         """Step over a byte-order mark. `allow_cr` accepts a file whose every line ends in CR."""
         whole = self._piece.start == 0 and self._end <= BLOCK_BYTES
-        self._buffer = self._fetch(max(HEAD_BYTES, self._end) if whole else 2 * HEAD_BYTES)
+        self._buffer = self._fetch(self._end if whole else HEAD_BYTES)
         while self._stream and len(self._buffer) < HEAD_BYTES and (more := self._fetch(0)):
             self._buffer += more
         if _WIDE_TEXT.match(self._buffer) and self.encoding == "utf-8":
@@ -79,9 +79,8 @@ class LineSource:
         self.lines = 0
         guessing = start > self.offset and not self._piece.exact
         if start > self.offset:
-            self._buffer, self._at = b"", 0
             self.offset = start - guessing
-            self._file.move_to(self.offset)
+            self._move_to(self.offset)
         if guessing:
             self._take(1)
         self._start = self.offset
@@ -95,6 +94,8 @@ class LineSource:
     def take(self, size: int) -> bytes:
         """About `size` bytes of the lines that begin in this split; none once it is finished."""
         size = min(size, self._end - self.offset)
+        if size > BLOCK_BYTES and self._file.is_local and not (self._stream or self._cr_ends_lines):
+            return self._take_uncopied(size)
         return self._take(size) if size > 0 else b""
 
     def take_line(self) -> bytes:
@@ -165,6 +166,20 @@ class LineSource:
         if len(data) > limits.RECORD_BYTES:
             self._check_last_line(data)
         return data
+
+    def _take_uncopied(self, least: int) -> bytes:
+        """As `_take`, but it looks for the line's end first, which saves copying megabytes."""
+        self._move_to(self.offset + least - 1)
+        rest = self._file.read(4 * limits.KB).find(b"\n")
+        self._move_to(self.offset)
+        if rest < 0:
+            return self._take(least)
+        self.offset += least + rest
+        return self._file.read(least + rest)
+
+    def _move_to(self, position: int) -> None:
+        self._buffer, self._at = b"", 0
+        self._file.move_to(position)
 
     def _check_last_line(self, data: bytes) -> None:
         begin = data.rfind(b"\n", 0, -1) + 1

@@ -30,6 +30,11 @@ class ListedFile(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    @property
+    def is_local(self) -> bool:
+        """Whether it is an operating system's file, which seeks for nothing."""
+        return type(getattr(self.file, "raw", self.file)) is io.FileIO and self.size != UNTIL_END
+
     def move_to(self, position: int) -> None:
         self.file.seek(position)
         self.position = position

@@ -30,6 +30,17 @@ class Reading:
         return repr((self.items, self.lines, self.texts, [(str(e), e.record) for e in self.bad]))
 
 
+class CountingFile(io.BytesIO):
+    reads = 0
+    fetched = 0
+
+    def read(self, size):
+        data = super().read(size)
+        self.reads += 1
+        self.fetched += len(data)
+        return data
+
+
 def open_reader(
     file, name, size, start=0, end=None, *, exact=False, columns=None, on_bad=None, **read
 ):
@@ -101,3 +112,36 @@ def _collect(part, batch, above):
     part.items += items
     part.lines += [above + batch.line_of(index) for index in range(len(items))]
     part.texts += [batch.text_of(index) for index in range(len(items))]
+
+
+def at_every_split(data, name="t.csv", form="records", **options):
+    """The reading of the file, having checked that every split size gives the same."""
+    data = data.encode() if isinstance(data, str) else data
+    whole = read_file(data, name, form, **options)
+    for split in range(1, len(data)):
+        assert read_file(data, name, form, split=split, **options).outcome() == whole.outcome(), (
+            split
+        )
+    return whole
+
+
+def items(data, name="t.csv", form="records", **options):
+    reading = at_every_split(data, name, form, **options)
+    assert reading.error is None
+    return reading.items
+
+
+def table(data, name="t.csv", **options):
+    """The rows as tuples, having checked that records and frames agree."""
+    records = items(data, name, "records", **options)
+    data = data.encode() if isinstance(data, str) else data
+    for split in (None, 1):
+        assert repr(read_file(data, name, "frames", split=split, **options).items) == repr(records)
+    return [tuple(record.values()) for record in records]
+
+
+def error_of(data, name="t.csv", form="records", **options):
+    error = at_every_split(data, name, form, **options).error
+    assert error is not None
+    assert error.path == name
+    return error

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from mrjobs.formats.delimited.layout import Layout
-from mrjobs.formats.delimited.structure import count_byte, has_lone_cr, regular_rows
+from mrjobs.formats.delimited.structure import Outline
 from mrjobs.formats.series import DTYPES, REFUSALS, from_text, shielded
 from mrjobs.formats.source import LineSource
 
@@ -24,60 +24,55 @@ class BulkParser:
         self._layout = layout
         self._keys = [f"column_{place}" for place in range(layout.usual_cells)]
         self._spare = range(len(layout.names), layout.usual_cells)  # After trailing separators.
+        self._empty_row = f'""{layout.separator * (layout.usual_cells - 1)}\n'.encode()
+        # A cell in the last place of every row is the cheapest proof that no row is short.
+        self._read_last = True
         # Parsing straight to numbers is three times as quick as parsing text and converting it.
         self._typed = {place for place, column in layout.columns.items() if column.is_plain_number}
         self._nulls: dict[str, str] = {}  # The NA spelling that a typed column was seen to use.
-        self._hopeful = True
 
     def parse(self, data: bytes) -> Parsed | None:
         """None if the chunk has a fault, or anything else that needs a closer look."""
         comment = self._source.comment
         if comment and (data.startswith(comment) or b"\n" + comment in data):
             return None
-        if has_lone_cr(data):
-            return None
-        try:
-            if self._hopeful and b'"' not in data and (parsed := self._parse_unchecked(data)):
-                return parsed
-            return self._parse_checked(data)
-        except REFUSALS:
-            return None
-
-    def _parse_unchecked(self, data: bytes) -> Parsed | None:
-        """If no row lacks its last cell, and the separators add up, every row has its width."""
-        last = len(self._keys) - 1
-        self._hopeful = False
-        try:
-            frame, cells = self._read(data, last)
-        except REFUSALS:
-            return None
-        separators = count_byte(data, ord(self._layout.separator))
-        if separators != frame.height * last or not _is_filled(cells[self._keys[last]]):
-            return None
-        self._hopeful = True
-        return Parsed(frame, len(data), frame.height)
-
-    def _parse_checked(self, data: bytes) -> Parsed | None:
         # Padding hides an opening quote from Polars, and is kept inside one.
         if self._layout.padded and b'"' in data:
             return None
-        regular = regular_rows(data, self._layout)
-        if regular is None or not regular.rows:
-            return None
-        frame, _ = self._read(regular.data)
-        return Parsed(frame, regular.size, regular.lines) if frame.height == regular.rows else None
+        outline = Outline.of(data, self._layout.separator)
+        try:
+            if outline and (frame := self._parse_rows(outline)) is not None:
+                return Parsed(frame, min(len(outline.data), len(data)), outline.lines)
+        except REFUSALS:
+            pass
+        return None
 
-    def _read(self, data: bytes, *also: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The columns to read, converted; and the cells as parsed, with those at `also`."""
+    def _parse_rows(self, outline: Outline) -> pl.DataFrame | None:
+        width = len(self._keys)
+        frame = None
+        if self._read_last and outline.adds_up(width):
+            frame, cells = self._read(outline.data, outline.rows)
+            if _is_filled(cells[self._keys[-1]]):
+                return frame
+            self._read_last = width - 1 in self._layout.columns
+        data, rows = outline.without_blank_rows(width, self._layout.blank) or (b"", 0)
+        if not rows:
+            return None
+        return frame if frame is not None and rows == outline.rows else self._read(data, rows)[0]
+
+    def _read(self, data: bytes, rows: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The columns to read, converted; and their cells as parsed."""
         data = self._source.as_utf8(data)
         typed = frozenset(self._typed)
         try:
-            cells = self._read_cells(data, typed, also)
+            cells = self._read_cells(data, typed)
         except pl.exceptions.ComputeError:
             if not typed:
                 raise
             typed = frozenset()
-            cells = self._read_cells(data, typed, also)
+            cells = self._read_cells(data, typed)
+        if cells.height != rows:
+            raise ValueError("Polars sees other rows")
         for place in self._spare:
             if (cells[self._keys[place]] != "").any():
                 raise ValueError("a cell follows the last column")
@@ -89,24 +84,22 @@ class BulkParser:
         found = [self._convert(cells[self._keys[p]], p, typed=p in typed) for p in columns]
         return pl.DataFrame(found), cells
 
-    def _read_cells(
-        self, data: bytes, typed: frozenset[int], also: tuple[int, ...]
-    ) -> pl.DataFrame:
+    def _read_cells(self, data: bytes, typed: frozenset[int]) -> pl.DataFrame:
         columns = self._layout.columns
         schema = dict.fromkeys(self._keys, DTYPES[str])
         schema.update((self._keys[place], DTYPES[columns[place].kind]) for place in typed)
-        places = sorted({*columns, *self._spare, *also})
-        data, added = shielded(data)
+        last = [len(schema) - 1] if self._read_last else []
+        places = sorted({*columns, *self._spare, *last})
+        data, added = shielded(data, self._empty_row)
         return pl.read_csv(
             data,
             has_header=False,
-            skip_lines=added,
             separator=self._layout.separator,
             schema=schema,
             columns=places if len(places) < len(schema) else None,
             null_values=self._nulls if typed and self._nulls else None,
             empty_string_is_null=False,
-        )
+        ).slice(added)
 
     def _convert(self, cells: pl.Series, place: int, *, typed: bool) -> pl.Series:
         column = self._layout.columns[place]

@@ -59,7 +59,7 @@ def _chunks(
         source.lines += rows.used
         values = rows.convert()
         source.faults.report()
-        if rows.rows:
+        if rows.cells:
             yield Batch(values, rows.line_of, rows.text_of, source.progress)
 
 

@@ -43,26 +43,22 @@ def find_header(
     source: LineSource, head: bytes, separators: Sequence[str], columns: Columns
 ) -> FirstRow:
     """The first row that, under some separator, names every column."""
-    closest: tuple[list[str], FirstRow] | None = None
-    lines = io.BytesIO(head)
-    for index in range(HEADER_LINES):
-        start = lines.tell()
-        line = lines.readline()
-        if not line:
-            break
-        for separator in () if source.is_comment(line) else separators:
-            if row := _row_at(source, head, start, separator):
-                row = row._replace(end=index + row.end)
-                missing = _missing(source, row, columns)
-                if not missing:
-                    return row
-                if not closest or (len(missing), -len(row.cells) * (index == 0)) < (
-                    len(closest[0]),
-                    -len(closest[1].cells) * (index == 0),
-                ):
-                    closest = missing, row
+    closest = FirstRow("", [], 0)
+    missing = list(columns)
+    for row in _candidates(source, head, separators):
+        lacking = _missing(source, row, columns)
+        if not lacking:
+            return row
+        is_wider = row.end == closest.end and len(row.cells) > len(closest.cells)
+        if not closest.end or len(lacking) < len(missing) or (lacking == missing and is_wider):
+            closest, missing = row, lacking
     check_decodes(source, head)
-    raise _no_header(source, closest or (list(columns), FirstRow("", [], 0)))
+    found = ", ".join(map(show, closest.cells[:30])) + (", …" if len(closest.cells) > 30 else "")
+    raise source.faults.error(
+        f"no row names all the declared columns: the closest has {found or 'nothing'}, but not "
+        f"{', '.join(map(repr, missing))}. For a file without a header add --read header=false; "
+        "for an unusual separator, --read separator="
+    )
 
 
 def find_first_row(
@@ -98,6 +94,15 @@ def check_decodes(source: LineSource, data: bytes) -> None:
             raise source.faults.error(message, number, source.describe(line)) from None
 
 
+def _candidates(source: LineSource, head: bytes, separators: Sequence[str]) -> Iterator[FirstRow]:
+    start = 0
+    for above, line in enumerate(islice(io.BytesIO(head), HEADER_LINES)):
+        for separator in () if source.is_comment(line) else separators:
+            if row := _row_at(source, head, start, separator):
+                yield FirstRow(separator, row.cells, above + row.end)
+        start += len(line)
+
+
 def _row_at(source: LineSource, head: bytes, start: int, separator: str) -> FirstRow | None:
     raw = io.BytesIO(head)
     raw.seek(start)
@@ -122,16 +127,6 @@ def _missing(source: LineSource, row: FirstRow, columns: Columns) -> list[str]:
 def _fits(source: LineSource, head: bytes, first: FirstRow) -> bool:
     rows = islice(lenient_rows(source, head, first.separator), _ROWS_TO_FIT)
     return all(len(row) == len(first.cells) for row in rows)
-
-
-def _no_header(source: LineSource, closest: tuple[list[str], FirstRow]) -> Exception:
-    missing, row = closest
-    found = ", ".join(map(show, row.cells[:30])) + (", …" if len(row.cells) > 30 else "")
-    return source.faults.error(
-        f"no row names all the declared columns: the closest has {found or 'nothing'}, but not "
-        f"{', '.join(map(repr, missing))}. For a file without a header add --read header=false; "
-        "for an unusual separator, --read separator="
-    )
 
 
 def _name(separator: str) -> str:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import islice
+from operator import itemgetter
 
-from mrjobs.formats.cells import Column, na_spellings
+from mrjobs.formats.cells import EVIDENCE_ROWS, Column, learn_spellings, na_spellings
 from mrjobs.formats.columns import Columns, find_column
-from mrjobs.formats.dates import DateStyle, find_day_first
 from mrjobs.formats.delimited.header import (
     FirstRow,
     check_decodes,
@@ -17,13 +17,12 @@ from mrjobs.formats.delimited.header import (
     find_header,
     lenient_rows,
 )
-from mrjobs.formats.numbers import NumberStyle, find_mark, is_number
+from mrjobs.formats.numbers import is_number
 from mrjobs.formats.source import LineSource
 from mrjobs.protocol.spec import ReadOptions
 
 _SEPARATORS = ",;\t|"
 _EXCEL_HINT = re.compile(rb'"?sep=([^\w"\r\n\x80-\xff])"?\r?\n', re.IGNORECASE)
-_EVIDENCE_ROWS = 1000
 
 
 @dataclass(slots=True)
@@ -65,7 +64,8 @@ def read_layout(
         head = source.peek()
     layout = _shape(source, first, line, head, has_header=has_header, matrix=matrix)
     wanted = _wanted(source, layout, columns, float if matrix else str)
-    layout.columns = _columns(source, read, layout, wanted, head)
+    layout.columns = {place: Column.of(name, kind, read) for place, (name, kind) in wanted.items()}
+    _learn(source, layout, head)
     return layout
 
 
@@ -160,32 +160,13 @@ def _wanted(
     }
 
 
-def _columns(
-    source: LineSource,
-    read: ReadOptions,
-    layout: Layout,
-    wanted: dict[int, tuple[str, type]],
-    head: bytes,
-) -> dict[int, Column]:
-    """The columns, each with the decimal mark or date order that its first cells show."""
-    columns = {
-        place: Column(name, kind, na_spellings(kind, read))
-        for place, (name, kind) in wanted.items()
-    }
-    numeric = [place for place, column in columns.items() if column.kind in (int, float)]
-    dated = [place for place, column in columns.items() if column.kind in (date, datetime)]
+def _learn(source: LineSource, layout: Layout, head: bytes) -> None:
+    kinds = {column.kind for column in layout.columns.values()}
     may_hold_commas = layout.separator != "," or b'"' in head
-    seek_marks = bool(numeric) and read.decimal is None and may_hold_commas
-    rows = []
-    if seek_marks or dated:
-        evidence = islice(lenient_rows(source, head, layout.separator), _EVIDENCE_ROWS)
-        rows = [row for row in evidence if len(row) >= len(layout.names)]
-    marks = {place: find_mark(row[place] for row in rows) for place in numeric if seek_marks}
-    shown = set(marks.values()) - {None}
-    shared = read.decimal or (shown.pop() if len(shown) == 1 else None)
-    for place in numeric:
-        columns[place].numbers = NumberStyle(marks.get(place) or shared, layout.separator != ";")
-    for place in dated:
-        day_first = find_day_first(row[place] for row in rows)
-        columns[place].dates = DateStyle(read.date_format, day_first)
-    return columns
+    if kinds & {date, datetime} or (may_hold_commas and kinds & {int, float}):
+        found = islice(lenient_rows(source, head, layout.separator), EVIDENCE_ROWS)
+        rows = [row for row in found if len(row) >= len(layout.names)]
+        learn_spellings(
+            ((column, map(itemgetter(place), rows)) for place, column in layout.columns.items()),
+            assume_point=layout.separator != ";",
+        )

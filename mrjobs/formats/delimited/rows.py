@@ -2,8 +2,9 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise, repeat
+from operator import itemgetter
 from typing import Any
 
 from mrjobs import limits
@@ -14,6 +15,9 @@ from mrjobs.formats.source import LineSource
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
 
+Extent = tuple[int, int]
+"""A row's place in a chunk's lines: from the first, up to the second."""
+
 _CSV_ERRORS = {
     "unexpected end": "a quote is opened and never closed",
     "field larger": "a quote is opened and never closed",
@@ -22,20 +26,14 @@ _CSV_ERRORS = {
 }
 
 
-@dataclass(slots=True)
-class Row:
-    cells: list[str]
-    first: int  # Indexes into the chunk's lines: from the first, up to the second.
-    end: int
-
-
 class Rows:
     """The well-formed rows of one chunk. `more` gives the lines that finish the last."""
 
     def __init__(
         self, source: LineSource, layout: Layout, data: bytes, above: int, more: Callable[[], bytes]
     ) -> None:
-        self.rows: list[Row] = []
+        self.cells: list[list[str]] = []
+        self._extents: list[Extent] = []
         self.lines = io.BytesIO(data).readlines()
         self.used = 0  # How many of `lines` the rows take.
         self._source = source
@@ -45,42 +43,59 @@ class Rows:
         self._undecodable: UnicodeError | None = None
         self._first = 0  # Of the row being read.
         self._size = 0  # Of that row so far, once it has run past the lines at hand.
-        self._split()
+        if not self._split_plain(data):
+            self._split()
 
     def line_of(self, index: int) -> int:
-        return self._above + self.rows[index].first + 1
+        return self._above + self._extents[index][0] + 1
 
     def text_of(self, index: int) -> str:
-        return self._text(self.rows[index])
+        return self._text(self._extents[index])
 
     def convert(self) -> dict[str, Sequence[Any]]:
         """The columns to read. Rows with a bad cell are reported and dropped."""
         columns = self._layout.columns
         try:
             return {
-                column.name: column.parse_all(self._cells(place))
+                column.name: column.parse_all(self._column(place))
                 for place, column in columns.items()
             }
         except ValueError:
             bad = {i for place, column in columns.items() for i in self._bad_cells(place, column)}
-        self.rows = [row for index, row in enumerate(self.rows) if index not in bad]
+        self.cells = [row for index, row in enumerate(self.cells) if index not in bad]
+        self._extents = [extent for index, extent in enumerate(self._extents) if index not in bad]
         return self.convert()
 
-    def _cells(self, place: int) -> list[str]:
-        return [row.cells[place] for row in self.rows]
+    def _column(self, place: int) -> list[str]:
+        return list(map(itemgetter(place), self.cells))
 
     def _bad_cells(self, place: int, column: Column) -> Iterator[int]:
-        for index, cell in enumerate(self._cells(place)):
+        for index, cell in enumerate(self._column(place)):
             try:
                 column.parse(cell)
             except ValueError as error:
-                self._reject(self.rows[index], error)
+                self._reject(self._extents[index], error)
                 yield index
+
+    def _split_plain(self, data: bytes) -> bool:
+        """Read the chunk in one call, if each line turns out to be a row of the right width."""
+        lines = self.lines
+        if self._source.comment or not all(map(bytes.lstrip, lines, repeat(self._layout.blank))):
+            return False
+        try:
+            cells = list(self._reader(self._source.decode(data).removesuffix("\n").split("\n")))
+        except (csv.Error, UnicodeError):
+            return False
+        if len(cells) != len(lines) or set(map(len, cells)) != {len(self._layout.names)}:
+            return False
+        self.cells, self.used = cells, len(lines)
+        self._extents = list(pairwise(range(len(lines) + 1)))
+        return True
 
     def _split(self) -> None:
         lines, own = self.lines, len(self.lines)
         blank, comment, width = self._layout.blank, self._source.comment, len(self._layout.names)
-        reader = self._reader()
+        reader = self._reader(self._feed())
         while (first := self.used) < own:
             line = lines[first]
             if not line.lstrip(blank) or (comment and line.startswith(comment)):
@@ -88,19 +103,21 @@ class Rows:
                 continue
             self._first, self._size = first, 0
             try:
-                row = Row(next(reader), first, self.used)
+                cells = next(reader)
             except csv.Error as error:
                 # Where such a row ends is unknown. Giving up on its first line alone
                 # keeps a stray quote from swallowing the good rows after it.
-                self.used, self._undecodable, reader = first + 1, None, self._reader()
-                self._reject(Row([], first, self.used), _explain(error))
+                self.used, self._undecodable, reader = first + 1, None, self._reader(self._feed())
+                self._reject((first, self.used), _explain(error))
                 continue
-            if (len(row.cells) == width and not self._undecodable) or self._check(row):
-                self.rows.append(row)
+            extent = first, self.used
+            if (len(cells) == width and not self._undecodable) or self._check(cells, extent):
+                self.cells.append(cells)
+                self._extents.append(extent)
 
-    def _reader(self) -> Iterator[list[str]]:
+    def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         separator, padded = self._layout.separator, self._layout.padded
-        return csv.reader(self._feed(), delimiter=separator, skipinitialspace=padded, strict=True)
+        return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
 
     def _feed(self) -> Iterator[str]:
         lines, encoding, errors = self.lines, self._source.encoding, self._source.errors
@@ -125,24 +142,24 @@ class Rows:
             self.lines.append(line)
         return bool(line)
 
-    def _check(self, row: Row) -> bool:
+    def _check(self, cells: list[str], extent: Extent) -> bool:
         """Whether a row that is out of the ordinary can be used. If not, it is reported."""
-        layout, count = self._layout, len(row.cells)
+        layout, count = self._layout, len(cells)
         width = len(layout.names)
         if self._undecodable:
-            self._reject(row, undecodable(self._undecodable, self._source.encoding))
+            self._reject(extent, undecodable(self._undecodable, self._source.encoding))
             self._undecodable = None
-        elif width < count <= layout.most_cells and not "".join(row.cells[width:]).strip():
+        elif width < count <= layout.most_cells and not "".join(cells[width:]).strip():
             return True
         else:
-            self._reject(row, _ragged(layout, count))
+            self._reject(extent, _ragged(layout, count))
         return False
 
-    def _reject(self, row: Row, cause: ValueError | str) -> None:
-        self._source.faults.add(cause, self._above + row.first + 1, self._text(row))
+    def _reject(self, extent: Extent, cause: ValueError | str) -> None:
+        self._source.faults.add(cause, self._above + extent[0] + 1, self._text(extent))
 
-    def _text(self, row: Row) -> str:
-        return self._source.describe(b"".join(self.lines[row.first : row.end]))
+    def _text(self, extent: Extent) -> str:
+        return self._source.describe(b"".join(self.lines[slice(*extent)]))
 
 
 def _explain(error: csv.Error) -> str:

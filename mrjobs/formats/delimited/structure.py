@@ -1,96 +1,140 @@
 """Checks, at the speed of NumPy, that a chunk is CSV so regular that Polars reads it rightly.
 
 Polars pads short rows, ignores the excess of long ones when it reads only some columns, and
-makes a row of every blank line.
+makes a row of every blank line. To keep the checks far cheaper than the parse, a set of
+positions is a bitmap: bit i of word w stands for byte 64w + i.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mrjobs.formats.delimited.layout import Layout
+from mrjobs.limits import KB
 
 Bytes = NDArray[np.uint8]
+Bitmap = NDArray[np.uint64]
 Offsets = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
 _LF, _CR, _QUOTE = b'\n\r"'
+_CACHED_BYTES = 256 * KB
 
 
-class Regular(NamedTuple):
-    data: bytes  # Whole rows, all of the usual width, without the blank ones.
-    rows: int
-    size: int  # How much of the chunk that covers: all, unless it ends inside quotes.
+@dataclass(slots=True)
+class Outline:
+    """The whole rows at the start of a chunk: all of it, unless it ends inside quotes."""
+
+    data: bytes
     lines: int
+    rows: int
+    separators: Bitmap  # These two leave out what is inside quotes.
+    row_ends: Bitmap
+
+    @classmethod
+    def of(cls, data: bytes, separator: str) -> Self | None:
+        """None if there is a stray quote or carriage return, or no whole row."""
+        data = data if data.endswith(b"\n") else data + b"\n"
+        rare = [byte for byte in (_CR, _QUOTE) if byte in data]
+        found = _find(data, [ord(separator), _LF, *rare])
+        separators, line_ends = found[ord(separator)], found[_LF]
+        if _CR in found and (_after(found[_CR]) & ~line_ends).any():
+            return None
+        if _QUOTE not in found:
+            lines = _count(line_ends)
+            return cls(data, lines, lines, separators, line_ends)
+        inside = _inside(found[_QUOTE], np.bitwise_or.reduce(list(found.values())))
+        if inside is None or not (row_ends := line_ends & ~inside).any():
+            return None
+        word = int(np.flatnonzero(row_ends)[-1])
+        size = 64 * word + int(row_ends[word]).bit_length()
+        lines = _count(line_ends) - data.count(b"\n", size)
+        return cls(
+            data[:size], lines, _count(row_ends), _below(separators & ~inside, size), row_ends
+        )
+
+    def adds_up(self, width: int) -> bool:
+        """Whether rows have this many cells on average. Then if none is short, none is long."""
+        return _count(self.separators) == self.rows * (width - 1)
+
+    def without_blank_rows(self, width: int, blank: bytes) -> tuple[bytes, int] | None:
+        """The other rows and their number, or None unless each has exactly `width` cells."""
+        chunk = np.frombuffer(self.data, np.uint8)
+        bits = np.unpackbits(self.row_ends.view(np.uint8), bitorder="little")
+        ends = np.flatnonzero(bits.view(np.bool_))
+        starts = np.concatenate(([0], ends[:-1] + 1))
+        ragged = np.diff(_count_before(self.separators, ends), prepend=0) != width - 1
+        kept = ~self._blank_rows(chunk, starts, ends, blank)
+        if (ragged & kept).any():
+            return None
+        if kept.all():
+            return self.data, self.rows
+        return chunk[np.repeat(kept, ends + 1 - starts)].tobytes(), int(np.count_nonzero(kept))
+
+    def _blank_rows(self, chunk: Bytes, starts: Offsets, ends: Offsets, blank: bytes) -> Flags:
+        is_blank = np.zeros(256, np.bool_)
+        is_blank[list(blank)] = True
+        found: Flags = is_blank.take(chunk.take(starts))
+        suspects = np.flatnonzero(found)
+        # Most rows that begin with an empty cell give themselves away in the middle.
+        found[suspects] = is_blank[chunk[(starts[suspects] + ends[suspects]) // 2]]
+        suspects = np.flatnonzero(found)
+        bounds = zip(starts[suspects].tolist(), ends[suspects].tolist(), strict=True)
+        found[suspects] = [not self.data[start:end].lstrip(blank) for start, end in bounds]
+        return found
 
 
-def count_byte(data: bytes, byte: int) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte))
-
-
-def has_lone_cr(data: bytes) -> bool:
-    if b"\r" not in data:
-        return False
+def _find(data: bytes, wanted: list[int]) -> dict[int, Bitmap]:
+    """Where each wanted byte is. Block by block, so that the data is fetched from memory once."""
     chunk = np.frombuffer(data, np.uint8)
-    return data.endswith(b"\r") or bool(((chunk[:-1] == _CR) & (chunk[1:] != _LF)).any())
+    packed = {byte: np.zeros((len(data) + 63) // 64 * 8, np.uint8) for byte in wanted}
+    for start in range(0, len(data), _CACHED_BYTES):
+        block = chunk[start : start + _CACHED_BYTES]
+        for byte, bitmap in packed.items():
+            bits = np.packbits(block == byte, bitorder="little")
+            bitmap[start // 8 : start // 8 + len(bits)] = bits
+    return {byte: bitmap.view("<u8") for byte, bitmap in packed.items()}
 
 
-def regular_rows(data: bytes, layout: Layout) -> Regular | None:
-    """None if the chunk has a stray quote or a row of another width, or no whole row."""
-    chunk = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
-    separator = ord(layout.separator)
-    marks = _marks(chunk, separator, quoted=b'"' in data)
-    if marks is None:
+def _inside(quotes: Bitmap, edges: Bitmap) -> Bitmap | None:
+    """The bytes that follow an odd number of quotes, counting their own.
+
+    That means inside a cell's quotes only if every quote opens a cell, closes one or is doubled,
+    which is to say that it touches one of the `edges` on its outer side. If not, None.
+    """
+    inside = quotes.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    odd_so_far = np.bitwise_xor.accumulate(inside >> 63)
+    inside[1:] ^= -odd_so_far[:-1]
+    may_open = _after(edges)
+    may_open[0] |= 1
+    if (quotes & inside & ~may_open).any() or (_after(quotes & ~inside) & ~edges).any():
         return None
-    row_ends = np.flatnonzero(chunk[marks] == _LF)
-    if not len(row_ends):
-        return None
-    ends = marks[row_ends] + 1
-    starts = np.concatenate(([0], ends[:-1]))
-    kept = ~_blank_rows(data, chunk, starts, ends, layout.blank)
-    if ((np.diff(row_ends, prepend=-1) != layout.usual_cells) & kept).any():
-        return None
-    chunk = chunk[: ends[-1]]
-    lines = int(np.count_nonzero(chunk == _LF))
-    rows = int(np.count_nonzero(kept))
-    size = min(len(chunk), len(data))
-    if rows < len(kept):
-        return Regular(chunk[np.repeat(kept, ends - starts)].tobytes(), rows, size, lines)
-    return Regular(data[:size], rows, size, lines)
+    return inside
 
 
-def _marks(chunk: Bytes, separator: int, *, quoted: bool) -> Offsets | None:
-    """Where the separators and line ends outside quotes are."""
-    wanted = (chunk == separator) | (chunk == _LF)
-    if not quoted:
-        return np.flatnonzero(wanted)
-    marks = np.flatnonzero(wanted | (chunk == _QUOTE))
-    is_quote = chunk[marks] == _QUOTE
-    quotes = marks[is_quote]
-    # Counting quotes tells inside from outside only if each opens a cell, closes one or is
-    # doubled. Before the first byte comes, by wrapping round, the final line feed.
-    edges = _table(bytes((separator, _LF, _CR, _QUOTE)))
-    if not (edges[chunk[quotes[0::2] - 1]].all() and edges[chunk[quotes[1::2] + 1]].all()):
-        return None
-    outside: Offsets = marks[~(np.logical_xor.accumulate(is_quote) | is_quote)]
-    return outside
+def _after(bitmap: Bitmap) -> Bitmap:
+    """Each position moved on by one byte."""
+    moved = bitmap << 1
+    moved[1:] |= bitmap[:-1] >> 63
+    return moved
 
 
-def _blank_rows(
-    data: bytes, chunk: Bytes, starts: Offsets, ends: Offsets, blank: bytes
-) -> NDArray[np.bool_]:
-    table = _table(blank)
-    found: NDArray[np.bool_] = table[chunk[starts]]
-    suspects = np.flatnonzero(found)
-    # Most rows that begin with an empty cell give themselves away in the middle.
-    found[suspects] = table[chunk[(starts[suspects] + ends[suspects]) // 2 - 1]]
-    suspects = np.flatnonzero(found)
-    bounds = zip(starts[suspects].tolist(), ends[suspects].tolist(), strict=True)
-    found[suspects] = [not data[start:end].lstrip(blank) for start, end in bounds]
-    return found
+def _below(bitmap: Bitmap, size: int) -> Bitmap:
+    bitmap[size // 64 + 1 :] = 0
+    bitmap[size // 64 : size // 64 + 1] &= (1 << size % 64) - 1
+    return bitmap
 
 
-def _table(members: bytes) -> NDArray[np.bool_]:
-    table = np.zeros(256, np.bool_)
-    table[list(members)] = True
-    return table
+def _count(bitmap: Bitmap) -> int:
+    return int(np.bitwise_count(bitmap).sum())
+
+
+def _count_before(bitmap: Bitmap, positions: Offsets) -> Offsets:
+    words = positions >> 6
+    through_word = np.cumsum(np.bitwise_count(bitmap), dtype=np.intp).take(words)
+    onward = bitmap.take(words) >> (positions & 63).view(np.uint64)
+    counts: Offsets = through_word - np.bitwise_count(onward)
+    return counts
