@@ -1,6 +1,5 @@
 """Turns options as users give them, through any interface, into a checked JobSpec."""
 
-import codecs
 import json
 import math
 import os
@@ -126,14 +125,13 @@ def parse_read(options: Mapping[str, Any]) -> ReadOptions:
     try:
         read = msgspec.convert(given, ReadOptions, strict=False)
         "".encode(read.encoding)
-        codecs.lookup_error(read.errors)
         msgspec.msgpack.encode(read)
     except (msgspec.ValidationError, LookupError, ValueError, OverflowError) as error:
         raise UsageError(f"bad read option: {error}".replace("`$.", "`"), "read") from None
     if read.separator is not None and not re.fullmatch(r'[\x01-\x7f](?<![\r\n"])', read.separator):
         raise UsageError("the separator must be one ASCII character, or `tab`", "read")
-    if read.skip_rows < 0 or read.comment == "":
-        raise UsageError("skip_rows cannot be negative, nor comment empty", "read")
+    if read.comment is not None and not re.fullmatch(r"[^\r\n]+", read.comment):
+        raise UsageError("the comment marker must be some text within one line", "read")
     return read
 
 

@@ -1,9 +1,9 @@
 """A job as submitted: the script, the datasets and every option, already validated."""
 
 import hashlib
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 Format = Literal["text", "csv", "tsv", "jsonl", "parquet"]
 TableFormat = Literal["csv", "jsonl", "parquet"]
@@ -19,11 +19,11 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     separator: str | None = None
     header: bool | None = None
     encoding: str = "utf-8"
-    errors: str = "strict"
+    errors: Literal["strict", "replace", "ignore", "backslashreplace"] = "strict"
     decimal: Literal[".", ","] | None = None
     na: tuple[str, ...] | None = None
     comment: str | None = None
-    skip_rows: int = 0
+    skip_rows: Annotated[int, Meta(ge=0)] = 0
     date_format: str | None = None
 
 

@@ -36,6 +36,8 @@ def test_modified_since_takes_a_time_or_an_age():
         ({"read": {"sep": ";"}}, "no read option 'sep'"),
         ({"read": {"encoding": "klingon"}}, "unknown encoding"),
         ({"read": {"separator": "::"}}, "one ASCII character"),
+        ({"read": {"errors": "surrogateescape"}}, "Invalid enum value"),
+        ({"read": {"skip_rows": -1}}, "skip_rows"),
         ({"args": {"x": object()}}, "cannot be written as JSON"),
         ({"args": {"x": "x" * limits.ARGS_BYTES}}, "ship the data as a file"),
         ({"sides": {"../x": "d/x"}}, "without slashes"),
