@@ -13,13 +13,9 @@ def consume(agent: Agent, name: str, on_listening: Callable[[], None]) -> None:
     def hand_over(payload: Payload) -> None:
         agent.receive(payload)
 
+    # Flower lists attempts. Events for the rest would cost more than the messages themselves.
     for kind in (Launch, Ask, Tidy, Dismiss):
-        app.task(hand_over, name=task_name(kind), send_events=kind is not Tidy, shared=False)
-    # What is lost is sent again, so the broker need not track what each node has taken.
-    app.conf.broker_transport_options = {
-        **app.conf.broker_transport_options,
-        "ack_emulation": False,
-    }
+        app.task(hand_over, name=task_name(kind), send_events=kind is Launch, shared=False)
     worker = app.WorkController(
         hostname=f"{name}@mrjobs",
         queues=[node_queue(name)],

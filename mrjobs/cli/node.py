@@ -7,68 +7,72 @@ import re
 import resource
 import socket
 import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
-import typer
-from typer import Option
+import click
 
 from mrjobs.errors import MrjobsError, UsageError
 from mrjobs.home import home_folder
 from mrjobs.node.config import NodeConfig
 from mrjobs.protocol.options import parse_size
 from mrjobs.storage.roots import parse_root, without_credentials
+from mrjobs.text import printable
 
 TOKEN_VARIABLE = "MRJOBS_JOIN_TOKEN"
 ROOTS_VARIABLE = "MRJOBS_ROOTS"
 SECRET_VARIABLES = re.compile(r"MRJOBS_(.*_)?(TOKEN|KEY|ROOTS|PASSWORD|AUTH)|(DATABASE|REDIS)_URL")
 OPEN_FILES = 65536
 
-Texts = list[str] | None
+Texts = tuple[str, ...]
+
+_many = partial(click.option, multiple=True)
+_size = partial(click.option, metavar="SIZE", callback=lambda _, option, text: _bytes(option, text))
 
 
+@click.command()
+@click.option("--join", required=True, metavar="URL", help="The cluster's web address.")
+@click.option(
+    "--token",
+    envvar=TOKEN_VARIABLE,
+    show_envvar=True,
+    default="",
+    help="From `mrjobs nodes token`.",
+)
+@click.option("--name", metavar="HOST", help="This node's name; by default the host's.")
+@click.option("--slots", type=click.IntRange(0, 4096), help="Tasks at once; by default one a core.")
+@_many("--root", metavar="NAME=DIR", help="Export a folder or an HDFS URL; add :rw or :mirror.")
+@click.option("--bind", default="127.0.0.1", metavar="ADDRESS", help="Where to serve its files.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default a free one.")
+@click.option("--advertise", default="", metavar="HOST[:PORT]", help="How other hosts reach it.")
+@_many("--alias", "aliases", metavar="NAME", help="Another name that HDFS has for this host.")
+@click.option("--local-only", is_flag=True, help="Map its own files, and run nothing else.")
+@_size("--memory", help="The most memory for one task.")
+@_size("--scratch-max", help="The most disk for jobs' intermediate data.")
+@_size("--cache-max", default="10GB", show_default=True, help="Disk for side inputs.")
+@_size("--reuse-max", default="20GB", show_default=True, help="Disk for kept map output.")
+@_size("--min-free", help="Pause below this much free disk; by default 1GB.")
+@_many("--allow", metavar="PATH", help="Let scripts read this, or connect to tcp:PORT.")
+@_many("--env", metavar="NAME", help="Pass this environment variable on to scripts.")
 def node(
-    join: Annotated[str, Option(metavar="URL", help="The cluster's web address.")],
-    token: Annotated[
-        str, Option(envvar=TOKEN_VARIABLE, help="From `mrjobs nodes token`.", show_default=False)
-    ] = "",
-    name: Annotated[str, Option(help="This node's name. Default: the host's.")] = "",
-    slots: Annotated[
-        int | None, Option(min=0, max=4096, help="Tasks at once. Default: one a core.")
-    ] = None,
-    root: Annotated[
-        Texts, Option(metavar="NAME=DIR", help="Export a folder or HDFS URL; add :rw or :mirror.")
-    ] = None,
-    bind: Annotated[str, Option(help="Where its file server listens.")] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="Its port; 0 picks a free one.")] = 0,
-    advertise: Annotated[
-        str, Option(metavar="HOST[:PORT]", help="How other hosts reach its file server.")
-    ] = "",
-    alias: Annotated[Texts, Option(help="Another name that HDFS has for this host.")] = None,
-    local_only: Annotated[
-        bool, Option("--local-only", help="Map its own files, and run nothing else.")
-    ] = False,
-    memory: Annotated[str, Option(metavar="SIZE", help="The most memory for one task.")] = "",
-    scratch_max: Annotated[str, Option(metavar="SIZE", help="The most disk for tasks' data.")] = "",
-    cache_max: Annotated[str, Option(metavar="SIZE", help="Disk for side inputs.")] = "10GB",
-    reuse_max: Annotated[str, Option(metavar="SIZE", help="Disk for kept map output.")] = "20GB",
-    min_free: Annotated[
-        str, Option(metavar="SIZE", help="Pause below this much free disk. Default: 1GB.")
-    ] = "",
-    allow: Annotated[
-        Texts, Option(metavar="PATH", help="Let scripts read this, or connect to tcp:PORT.")
-    ] = None,
-    env: Annotated[
-        Texts, Option(metavar="NAME", help="Pass this environment variable on to scripts.")
-    ] = None,
+    join: str,
+    token: str,
+    name: str | None,
+    slots: int | None,
+    root: Texts,
+    bind: str,
+    allow: Texts,
+    env: Texts,
+    **settings: Any,
 ) -> None:
     """Add this host to a cluster, and run its tasks until stopped."""
     from mrjobs.runner.process import core_count
 
     name = _checked_name(name or socket.gethostname())
-    roots = [*(root or ()), *filter(None, os.environ.get(ROOTS_VARIABLE, "").splitlines())]
-    ports = [entry for entry in allow or () if entry.startswith("tcp:")]
+    roots = [*root, *filter(None, os.environ.get(ROOTS_VARIABLE, "").splitlines())]
+    ports = [entry for entry in allow if entry.startswith("tcp:")]
     config = NodeConfig(
         name=name,
         server=_checked_url(join),
@@ -77,20 +81,12 @@ def node(
         slots=core_count() if slots is None else slots,
         roots=tuple(parse_root(text, name) for text in roots),
         bind=bind.strip("[]"),
-        port=port,
-        advertise=advertise,
-        aliases=tuple(alias or ()),
-        local_only=local_only,
-        memory=parse_size(memory, "memory") if memory else None,
-        scratch_max=parse_size(scratch_max, "scratch_max") if scratch_max else None,
-        cache_max=parse_size(cache_max, "cache_max"),
-        reuse_max=parse_size(reuse_max, "reuse_max"),
-        min_free=parse_size(min_free, "min_free") if min_free else None,
-        allowed_paths=tuple(_existing(entry) for entry in allow or () if entry not in ports),
+        allowed_paths=tuple(_existing(entry) for entry in allow if entry not in ports),
         allowed_ports=tuple(map(_port, ports)),
-        environment={variable: _value(variable) for variable in env or ()},
+        environment={variable: _value(variable) for variable in env},
+        **settings,
     )
-    _hide_secrets(token, [text for text in root or () if _holds_credentials(text)])
+    _hide_secrets(token, list(filter(_holds_credentials, root)))
     _run(config)
 
 
@@ -157,6 +153,10 @@ def _checked_token(token: str) -> str:
     return token.strip()
 
 
+def _bytes(option: click.Parameter, text: str | None) -> int | None:
+    return None if text is None else parse_size(text, option.name or "")
+
+
 def _existing(text: str) -> Path:
     path = Path(text).expanduser().absolute()
     if not path.exists():
@@ -181,7 +181,7 @@ def _value(variable: str) -> str:
 
 if __name__ == "__main__":
     try:
-        typer.run(node)
+        node.main(prog_name="mrjobs node")
     except MrjobsError as refusal:
-        print(f"error: {refusal}", file=sys.stderr)
+        print(f"mrjobs: {printable(str(refusal))}", file=sys.stderr)
         sys.exit(2 if isinstance(refusal, UsageError) else 1)

@@ -32,7 +32,7 @@ MODULE_ENDINGS = (".py", ".so", ".dist-info", ".egg-info", ".libs", "__pycache__
 
 def private_paths(config: NodeConfig) -> list[Path]:
     """What neither a script nor a dataset may reach, even inside a folder that is open to it."""
-    paths = [config.home, platformdirs.user_data_path("mrjobs"), os.environ.get("MRJOBS_TLS_KEY")]
+    paths = (config.home, platformdirs.user_data_path("mrjobs"), os.environ.get("MRJOBS_TLS_KEY"))
     return [Path(path).resolve() for path in paths if path]
 
 
@@ -43,7 +43,7 @@ def recipe_for(config: NodeConfig) -> Recipe:
 def import_folders() -> list[Path]:
     """A runner's `sys.path`: ours, without the folder that we were started from."""
     entries = sys.path if sys.flags.safe_path else sys.path[1:]
-    folders = [*filter(None, entries), Path(mrjobs.__file__).parent.parent]
+    folders: list[str | Path] = [*filter(None, entries), Path(mrjobs.__file__).parent.parent]
     return list(dict.fromkeys(Path(folder).resolve() for folder in folders))
 
 
@@ -69,7 +69,7 @@ def _rules(config: NodeConfig) -> Rules:
         for folder in import_folders()
         if folder.is_dir() and not any(map(folder.is_relative_to, installed))
     ]
-    wanted = [
+    wanted: list[str | Path] = [
         *SYSTEM,
         *(f"/etc/{name}" for name in SETTINGS),
         *installed,

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 from mrjobs.limits import MB
 from mrjobs.protocol.files import DataFile
 from mrjobs.protocol.messages import (
@@ -22,7 +24,7 @@ from mrjobs.protocol.spec import Upload
 from mrjobs.protocol.work import Outcome, Work
 from mrjobs.runner.attempt import Attempt
 from mrjobs.runner.execute import Execution
-from mrjobs.runner.failures import failure_of
+from mrjobs.runner.failures import Failed, failure_of
 from mrjobs.runner.pool import Pool
 from mrjobs.runner.process import Recipe, common_environment
 from mrjobs.runner.stations import MemoryLimit, Runners, ThisProcess
@@ -34,7 +36,10 @@ WORTH_EVERY_SLOT = 1 * MB
 
 
 class Machine:
-    """Thread-safe. `uploads` are by digest, and `echo` is given what scripts print."""
+    """Thread-safe. `uploads` are by digest, and `echo` is given what scripts print.
+
+    With `in_process`, scripts run in the calling thread and `run` lets their exceptions through.
+    """
 
     def __init__(
         self,
@@ -55,9 +60,10 @@ class Machine:
         self._echo = echo
         self._lock = threading.Lock()
         self._attempts: dict[str, Attempt] = {}
+        self._ends: dict[tuple[str, int], int] = {}
         recipe = Recipe(common_environment(slots) | dict(os.environ))
         self._pool = Pool(folder / "runners", recipe, slots)
-        self._here = ThisProcess(folder / "runner") if in_process else None
+        self._here = ThisProcess(folder / "runner", debug=True) if in_process else None
         self._stations = self._here or Runners(self._pool, MemoryLimit.for_host(slots))
         # A tiny job needs only one, and is quicker if the others do not compete with it.
         self._pool.warm(min(1, self._slots))
@@ -85,7 +91,7 @@ class Machine:
 
     def run(self, work: Work) -> Outcome:
         with self._execution(work.attempt) as execution:
-            return execution.run(work)
+            return self._debug(work, execution) if self._here else execution.run(work)
 
     def progress(self, attempt: str) -> float:
         running = self._attempts.get(attempt)
@@ -101,6 +107,19 @@ class Machine:
         self._pool.close()
         if self._here:
             self._here.close()
+
+    def _debug(self, work: Work, execution: Execution) -> Outcome:
+        """An exception is final here, so a split starts where the last one ended, not at a guess."""
+        piece = work.pieces[0] if work.pieces else None
+        if piece and not piece.exact and (end := self._ends.get((piece.file.path, piece.start))):
+            work = replace(work, pieces=(replace(piece, start=end, exact=True),))
+        try:
+            outcome = execution.run_or_raise(work)
+        except Failed as error:
+            return Outcome(failure=error.failure)
+        if piece and outcome.span:
+            self._ends[piece.file.path, piece.end] = outcome.span.end
+        return outcome
 
     def _attempt(self, name: str) -> Attempt:
         with self._lock:

@@ -13,7 +13,7 @@ from mrjobs.protocol.work import Failure, Outcome, Program, Sample, Shape, Work
 LENGTH = struct.Struct("<I")
 
 
-class Note(Struct, frozen=True, tag=True):
+class Note(Struct, tag=True):
     """Tagged with its class name, so that a union of notes can be decoded."""
 
 

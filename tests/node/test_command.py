@@ -9,9 +9,8 @@ import msgspec
 import psutil
 import pytest
 import redis
-import typer
 from celery import Celery
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from mrjobs.broker import COORDINATOR_QUEUE, node_queue, task_name
 from mrjobs.cli.node import node
@@ -142,8 +141,6 @@ def test_a_refusal_gives_the_servers_reason(stage):
     ],
 )
 def test_a_wrong_call_is_named(options, words, server):
-    command = typer.Typer()
-    command.command()(node)
     arguments = ["--join", server.url, "--token", "wrong", "--name", "n", *options.split()]
     with pytest.raises(UsageError, match=words):
-        CliRunner().invoke(command, arguments, catch_exceptions=False)
+        CliRunner().invoke(node, arguments, catch_exceptions=False)

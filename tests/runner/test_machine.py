@@ -10,7 +10,7 @@ import pytest
 from mrjobs.limits import LOG_BYTES_PER_ATTEMPT, MB
 from mrjobs.protocol.files import DataFile, OutputManifest
 from mrjobs.protocol.messages import Inspect, ListFiles, Publish, Published
-from mrjobs.protocol.work import Program, Side, Source
+from mrjobs.protocol.work import Piece, Program, Side, Source
 from mrjobs.runner.machine import NODE, Machine
 from mrjobs.runner.replay import run_here
 from mrjobs.storage.namespace import Namespace
@@ -219,3 +219,15 @@ def test_replay_raises_the_scripts_own_exception(bench):
         run_here(work(mapper("raise KeyError(files[0].read_text())"), bench.file), UPLOADS, read)
     assert run_here(work(mapper("emit(1, 1)"), bench.file), UPLOADS, read).records_out == 1
     assert "job" not in set(sys.modules) - modules
+
+
+def test_in_process_raises_for_the_script_but_not_for_a_splits_wrong_guess(tmp_path):
+    script = "def map_record(row, emit): emit(int(row['id']), 1)\nreducer = None"
+    made = Bench(tmp_path, in_process=True)
+    file = made.write(tmp_path / "quoted.csv", 'id,t\n1,"p\nx,q\ny,r"\n2,s\n')
+    job = program(script)
+    splits = [Piece(file, "", start, start + 4, start) for start in range(0, file.size, 4)]
+    with made.machine:
+        assert [k for p in splits for k, _ in made.pairs(work(job, pieces=(p,)))] == [1, 2]
+        with pytest.raises(ZeroDivisionError):
+            made.failure("1 / 0")
