@@ -4,38 +4,30 @@ import os
 import socket
 import sys
 import warnings
-from enum import StrEnum
-from typing import Annotated
 
-import typer
+import click
 
 from mrjobs.errors import MrjobsError, UsageError
 
-
-class Service(StrEnum):
-    SETUP = "setup"
-    WEB = "web"
-    COORDINATOR = "coordinator"
-    BEAT = "beat"
-    FLOWER = "flower"
-    BROKER_TLS = "broker-tls"
+PARTS = ("setup", "web", "coordinator", "beat", "flower", "broker-tls")
+DEFAULT_PORTS = {"web": 8000, "flower": 5555, "broker-tls": 6380}
 
 
-DEFAULT_PORTS = {Service.WEB: 8000, Service.FLOWER: 5555, Service.BROKER_TLS: 6380}
+@click.command()
+@click.argument("part", type=click.Choice(PARTS))
+@click.option("--bind", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
+@click.option(
+    "--port", type=click.IntRange(1, 65535), metavar="PORT", help="Default: web 8000, flower 5555."
+)
+@click.option("--socket-fd", type=int, hidden=True)
+def service(part: str, bind: str, port: int | None, socket_fd: int | None) -> None:
+    """Run one part of the server, where `up` runs them all.
 
-
-def service(
-    part: Annotated[Service, typer.Argument(help="`setup` prepares the database, and exits.")],
-    bind: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
-    port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="8000 for web, 5555 for Flower.")
-    ] = None,
-    socket_fd: Annotated[int | None, typer.Option(hidden=True)] = None,
-) -> None:
-    """Run one part of the server. `mrjobs up` runs them all."""
+    `setup` prepares the database, admits MRJOBS_JOIN_TOKEN, prints a sign-in link and exits.
+    """
     os.umask(0o077)
-    if part is Service.SETUP:
-        _set_up(f"http://127.0.0.1:{port or DEFAULT_PORTS[Service.WEB]}")
+    if part == "setup":
+        _set_up(f"http://127.0.0.1:{port or DEFAULT_PORTS['web']}")
     elif part not in DEFAULT_PORTS:
         _run_celery(part)
     elif socket_fd is not None:
@@ -56,7 +48,7 @@ def _set_up(url: str) -> None:
     print(f"Sign in: {bootstrap.sign_in_link(url)}")
 
 
-def _run_celery(part: Service) -> None:
+def _run_celery(part: str) -> None:
     from mrjobs import site
 
     # Celery frowns at root, and advises an option that we do not have. No user code runs here.
@@ -64,16 +56,16 @@ def _run_celery(part: Service) -> None:
     site.setup()
     from tasks import coordinator
 
-    if part is Service.BEAT:
+    if part == "beat":
         coordinator.run_beat()
     else:
         coordinator.run_worker()
 
 
-def _serve(part: Service, listener: socket.socket) -> None:
-    if part is Service.WEB:
+def _serve(part: str, listener: socket.socket) -> None:
+    if part == "web":
         from mrjobs.cli.serving.web import serve
-    elif part is Service.FLOWER:
+    elif part == "flower":
         from mrjobs.cli.serving.monitor import serve
     else:
         from mrjobs.cli.serving.tls_front import serve
@@ -82,7 +74,7 @@ def _serve(part: Service, listener: socket.socket) -> None:
 
 if __name__ == "__main__":
     try:
-        typer.run(service)
+        service()
     except MrjobsError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

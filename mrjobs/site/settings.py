@@ -161,6 +161,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Submit and follow jobs. Send the header Authorization: Bearer TOKEN.",
     "VERSION": __version__,
     "OAS_VERSION": "3.1.0",
+    "POSTPROCESSING_HOOKS": [],  # The default one cannot read plain JSON Schema enums.
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "SWAGGER_UI_DIST": "SIDECAR",
