@@ -14,6 +14,6 @@ def files_of(folder: Path) -> list[str]:
 
 
 def bytes_a_partition(folder: Path) -> int:
-    """Two partitions a core, which was the peers' best, but none so large as to strain memory."""
+    """Two partitions a core, but none so large as to strain memory."""
     total = sum(file.stat().st_size for file in folder.iterdir())
     return min(max(total // (2 * CORES) + 1, 2**16), 2**26)
