@@ -53,9 +53,12 @@ def revoke_token(token: ApiToken) -> None:
 
 def user_of_token(text: str) -> User | None:
     """The active user whose unrevoked token this is. One read, and one write an hour."""
-    usable = ApiToken.objects.filter(digest=_digest(text), revoked_at=None, user__is_active=True)
-    token = usable.select_related("user").first()
-    if token is None:
+    # Every request pays for building this query, so it has the one condition.
+    try:
+        token = ApiToken.objects.select_related("user").get(digest=_digest(text))
+    except ApiToken.DoesNotExist:
+        return None
+    if token.revoked_at or not token.user.is_active:
         return None
     now = timezone.now()
     if token.last_used_at is None or now - token.last_used_at > _USE_RESOLUTION:

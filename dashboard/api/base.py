@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from typing import IO, Annotated, Any, TypeVar, cast
 
 import msgspec
@@ -180,10 +181,13 @@ def convert(data: Any, kind: type[T]) -> T:
         raise UsageError(f"{field}: {problem}" if field else problem, field) from None
 
 
+_fields_of = cache(msgspec.structs.fields)
+
+
 def from_form(form: QueryDict, kind: type[Any]) -> Mapping[str, Any]:
     """A form's fields: a list is a repeated field, and a mapping is written as JSON."""
     data: dict[str, Any] = form.dict()
-    for field in msgspec.structs.fields(kind):
+    for field in _fields_of(kind):
         if field.name not in form:
             continue
         # Told by its default, which every such field has.

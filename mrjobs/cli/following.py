@@ -13,9 +13,7 @@ from mrjobs.protocol.results import Summary
 
 
 def summary_of(status: Record) -> Summary:
-    # JSON has no NaN, so a counter that is one arrives as null.
-    counters = {name: count for name, count in status["counters"].items() if count is not None}
-    return msgspec.convert(status | {"counters": counters}, Summary)
+    return msgspec.convert(status, Summary)
 
 
 def await_end(job: RemoteJob) -> Record:

@@ -52,7 +52,7 @@ def jobs(
         write_table(header, map(_job_row, found[:limit]), whole=("SUBMITTED",))
     else:
         say("no job matches" if state or search or owner else "no jobs yet; try `mrjobs submit`")
-    if len(found) > limit:
+    if len(found) > limit and not as_json:
         say(f"these are the newest {limit:,}; --limit shows more")
 
 

@@ -38,6 +38,8 @@ def _files(patterns: tuple[str, ...], as_json: bool) -> None:
         )
         write_table(("FILE", "SIZE", "MODIFIED", "NODES"), rows, whole=("FILE", "MODIFIED"))
         say(f"{wording.counted(len(files), 'file')}, {wording.size(found['total_bytes'])}")
+    if not files:
+        say("dataset matched no files")
     for note in found["notes"]:
         say(f"note: {note}")
 
