@@ -10,7 +10,7 @@ from mrjobs.formats.columns import Columns
 from mrjobs.formats.delimited import chunks
 from mrjobs.formats.delimited.layout import Layout, read_layout
 from mrjobs.formats.faults import Faults, OnBad
-from mrjobs.formats.jsonl import JsonLines
+from mrjobs.formats.jsonl.records import JsonLines
 from mrjobs.formats.kinds import format_of, is_blocked_matrix
 from mrjobs.formats.source import LineSource
 from mrjobs.formats.streams import UNTIL_END
@@ -20,7 +20,7 @@ from mrjobs.protocol.work import Piece, Span
 if TYPE_CHECKING:
     import polars as pl
 
-    from mrjobs.formats.parquet import ParquetSplit
+    from mrjobs.formats.parquet.split import ParquetSplit
 
 __all__ = ["UNTIL_END", "Batch", "SplitReader"]
 
@@ -78,7 +78,7 @@ class SplitReader:
         if self._format == "parquet":
             return self._open_parquet().frames()
         if self._format == "jsonl":
-            from mrjobs.formats.jsonl_frames import read_frames
+            from mrjobs.formats.jsonl.frames import read_frames
 
             return read_frames(JsonLines(self._source, self._read, self._columns))
         if self._format != "text":
@@ -117,7 +117,7 @@ class SplitReader:
         return read_layout(self._source, self._read, columns, tabs=tabs, matrix=matrix)
 
     def _open_parquet(self) -> "ParquetSplit":
-        from mrjobs.formats.parquet import ParquetSplit
+        from mrjobs.formats.parquet.split import ParquetSplit
 
         self._parquet = ParquetSplit(
             self._file, self._piece, self._read, self._columns, self._faults

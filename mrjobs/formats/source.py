@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import BinaryIO
 
 from mrjobs import limits
@@ -17,6 +18,15 @@ HEAD_BYTES = 64 * limits.KB
 
 # ASCII saved as UTF-16 is also valid UTF-8, so no decoder would refuse it.
 _WIDE_TEXT = re.compile(rb"\xff\xfe|\xfe\xff|(?:[^\0]\0){2}|(?:\0[^\0]){2}")
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each chunk's memory to the kernel, only to fault it in again.
+
+    It keeps blocks up to the size of the largest yet freed. This one is never touched.
+    """
+    bytes(30 * limits.MB)
 
 
 class LineSource:
@@ -94,6 +104,8 @@ class LineSource:
     def take(self, size: int) -> bytes:
         """About `size` bytes of the lines that begin in this split; none once it is finished."""
         size = min(size, self._end - self.offset)
+        if size > HEAD_BYTES:
+            _keep_freed_memory()
         if size > BLOCK_BYTES and self._file.is_local and not (self._stream or self._cr_ends_lines):
             return self._take_uncopied(size)
         return self._take(size) if size > 0 else b""

@@ -79,7 +79,7 @@ def test_half_a_gigabyte_of_lines_is_streamed():
     reader = open_reader(io.BytesIO(data), "t.zst", len(data))
     count, peak = peak_memory(lambda: sum(len(batch.data) for batch in reader.lines()))
     assert count == 256 * 32
-    assert peak < 16 * limits.MB
+    assert peak < 48 * limits.MB
 
 
 @pytest.mark.parametrize("name", ["t.txt.gz", "t.csv.gz", "t.jsonl.gz"])

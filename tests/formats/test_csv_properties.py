@@ -26,6 +26,7 @@ OPTIONS = [{}, {}, {}, {"na": ("-9", "NA")}, {"decimal": ","}, {"date_format": "
 
 def use_sizes(monkeypatch, *, small, chunk):
     monkeypatch.setattr(sizes, "SMALL_BYTES", small)
+    monkeypatch.setattr(sizes, "BYTES_PER_COLUMN", 0)
     monkeypatch.setattr(sizes, "RECORD_BYTES", chunk)
     monkeypatch.setattr(sizes, "FRAME_BYTES", chunk)
 

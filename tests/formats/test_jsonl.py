@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from mrjobs import limits
-from mrjobs.formats import jsonl_frames
+from mrjobs.formats.jsonl import frames
 from tests.formats.splits import at_every_split, error_of, items, read_file, table
 
 NAME = "t.jsonl"
@@ -98,10 +98,21 @@ def test_every_frame_of_a_file_has_the_same_columns():
 
 @pytest.mark.parametrize("late", [{"a": "1"}, {"a": True}, {"a": 1.5}, {"a": 2**63}, {"b": 1}])
 def test_a_record_that_does_not_fit_the_top_of_its_file(late, monkeypatch):
-    monkeypatch.setattr(jsonl_frames, "SCHEMA_BYTES", 5)
+    monkeypatch.setattr(frames, "SCHEMA_BYTES", 5)
     error = error_of(jsonl({"a": 1}, {"a": 2}, late), NAME, "frames")
     assert error.line == 3
     assert "declare `columns`" in error.message
+
+
+def test_odd_keys_and_no_keys():
+    assert table(jsonl({'a"\\\n': {"": 1}}), NAME) == [({"": 1},)]
+    assert read_file(b"{}\n{}\n", NAME, "frames").lines == [1, 2]
+
+
+def test_keys_that_are_really_data_are_refused_for_frames():
+    data = jsonl(*({"id": 1, "by_user": {f"u{n}": 1}} for n in range(limits.JSON_FRAME_KEYS)))
+    assert "different keys" in read_file(data, NAME, "frames").error.message
+    assert read_file(data, NAME, "frames", columns={"id": object}).error is None
 
 
 def test_a_column_read_as_stored():

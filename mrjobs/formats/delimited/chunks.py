@@ -47,6 +47,7 @@ def _chunks(
         return
     if guessed and (skipped := _rest_of_quoted_row(source.peek(), layout.separator)):
         source.start_later(skipped)
+    size = min(max(size, sizes.BYTES_PER_COLUMN * layout.usual_cells), 8 * size)
     bulk: BulkParser | None = None
     while data := source.take(size):
         if len(data) >= sizes.SMALL_BYTES:

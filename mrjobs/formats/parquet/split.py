@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from datetime import datetime
+from functools import partial
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -16,10 +16,9 @@ from mrjobs.formats.cells import Column
 from mrjobs.formats.columns import Columns, find_column
 from mrjobs.formats.faults import Faults
 from mrjobs.formats.kinds import compression_of
-from mrjobs.formats.row_groups import RowGroup, read_row_groups
-from mrjobs.formats.series import DTYPES, REFUSALS, from_text, from_values
+from mrjobs.formats.parquet.convert import convert, row_text
+from mrjobs.formats.parquet.row_groups import RowGroup, byte_ranges, read_row_groups, slices
 from mrjobs.formats.streams import BLOCK_BYTES, ListedFile, decompress
-from mrjobs.formats.values import coerce
 from mrjobs.protocol.spec import ReadOptions
 from mrjobs.protocol.work import Piece, Span
 
@@ -39,8 +38,7 @@ class ParquetSplit:
         self._file = ListedFile(file, piece.file.path, piece.file.size)
         self._start, self._end = piece.start, max(piece.start, piece.end)
         self._whole = piece.start == 0 and piece.end >= piece.file.size
-        self._read = read
-        self._declared = columns
+        self._columns = [Column.of(name, kind, read) for name, kind in (columns or {}).items()]
         self._faults = faults
         self._rows = 0
 
@@ -57,11 +55,11 @@ class ParquetSplit:
         for frame, offset in self._stored_frames():
             lines: Sequence[int] = range(self._rows + 1, self._rows + frame.height + 1)
             self._rows += frame.height
-            if self._declared:
-                frame, lines = self._convert(frame, lines, self._declared)
+            if self._columns:
+                frame, lines = convert(frame, lines, self._columns, self._faults)
                 self._faults.report()
             if frame.height:
-                yield Batch(frame, lines.__getitem__, _RowText(frame), offset)
+                yield Batch(frame, lines.__getitem__, partial(row_text, frame), offset)
 
     def _stored_frames(self) -> Iterator[tuple[pl.DataFrame, int]]:
         if not self._file.size:  # As Hadoop leaves for a part with no rows.
@@ -93,6 +91,7 @@ class ParquetSplit:
         self._file = ListedFile(plain, file.path, plain.tell())
 
     def _read_groups(self, stack: ExitStack) -> Iterator[tuple[pl.DataFrame, int]]:
+        """The split's rows as they are stored, each frame with the offset it stands for."""
         footer = self._footer()
         names = self._stored_names(list(pl.read_parquet_schema(_MAGIC + footer)))
         groups = [group for group in read_row_groups(footer[:-_TAIL_BYTES]) if self._owns(group)]
@@ -101,7 +100,7 @@ class ParquetSplit:
         groups = [g._replace(chunks=[c for c in g.chunks if c.name in names]) for g in groups]
         table = pl.scan_parquet(self._for_polars(stack, footer, groups))
         total, done = sum(group.rows for group in groups), 0
-        for first_row, rows in _slices(groups):
+        for first_row, rows in slices(groups):
             frame = table.slice(first_row, rows).select(pl.selectors.by_name(names)).collect()
             if frame.height != rows:
                 raise ValueError("it has fewer rows than its footer says")
@@ -138,7 +137,7 @@ class ParquetSplit:
             return file
         sparse = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         sparse.write(_MAGIC)
-        for start, end in _ranges(groups):
+        for start, end in byte_ranges(groups):
             sparse.seek(start)
             for offset in range(start, min(end, self._file.size), sizes.FRAME_BYTES):
                 sparse.write(self._bytes(offset, min(sizes.FRAME_BYTES, end - offset)))
@@ -150,45 +149,13 @@ class ParquetSplit:
     def _stored_names(self, names: list[str]) -> list[str]:
         """The file's names for the columns to read, in the declared order."""
         found = []
-        for name in self._declared or ():
+        for name in (column.name for column in self._columns):
             place = find_column(name, names)
             if place is None or names[place] in found:
                 listed = ", ".join(map(repr, names[:30]))
                 raise self._faults.error(f"there is no column {name!r}; the file has {listed}")
             found.append(names[place])
         return found or names
-
-    def _convert(
-        self, frame: pl.DataFrame, lines: Sequence[int], declared: Columns
-    ) -> tuple[pl.DataFrame, Sequence[int]]:
-        bad: set[int] = set()
-        found = []
-        for series, (name, kind) in zip(frame, declared.items(), strict=True):
-            column = Column.of(name, kind, self._read)
-            converted = _cast(series, column)
-            if converted is None:
-                values = []
-                for index, value in enumerate(series.to_list()):
-                    try:
-                        values.append(coerce(value, column))
-                    except ValueError as error:
-                        self._faults.add(error, lines[index], _RowText(frame)(index))
-                        values.append(None)
-                        bad.add(index)
-                converted = from_values(name, values, kind)
-            found.append(converted.alias(name))
-        if not bad:
-            return pl.DataFrame(found), lines
-        good = [index for index in range(frame.height) if index not in bad]
-        return pl.DataFrame(found)[good], [lines[index] for index in good]
-
-
-class _RowText:
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = frame
-
-    def __call__(self, index: int) -> str:
-        return repr(self._frame.row(index, named=True))
 
 
 def _records(batch: Batch[pl.DataFrame], start: int) -> Batch[list[Record]]:
@@ -199,55 +166,3 @@ def _records(batch: Batch[pl.DataFrame], start: int) -> Batch[list[Record]]:
         lambda index: batch.text_of(start + index),
         batch.offset,
     )
-
-
-def _cast(series: pl.Series, column: Column) -> pl.Series | None:
-    """The column in its declared type, where Polars agrees with `coerce`; otherwise None."""
-    kind, dtype = column.kind, series.dtype
-    try:
-        if kind is object:
-            return series
-        if dtype in (pl.String, pl.Categorical, pl.Enum):
-            return from_text(series.cast(pl.String), column)[0]
-        if kind is datetime and isinstance(dtype, pl.Datetime):
-            utc = series.dt.convert_time_zone("UTC") if dtype.time_zone else series
-            return utc.dt.replace_time_zone(None).dt.cast_time_unit("us")
-        if (
-            dtype in (DTYPES[kind], pl.Null)
-            or (kind is float and dtype.is_numeric())
-            or (kind in (int, str) and dtype.is_integer())
-        ):
-            return series.cast(DTYPES[kind])
-    except REFUSALS:
-        pass
-    return None
-
-
-def _slices(groups: list[RowGroup]) -> Iterator[tuple[int, int]]:
-    """Runs of rows of a bounded size: small row groups are joined, and huge ones cut."""
-    first, count = groups[0].first_row, 0
-    for group in groups:
-        # A page may hold millions of equal values in a few bytes, and each takes 16 in memory.
-        unpacked = sum(chunk.unpacked_size for chunk in group.chunks)
-        row_bytes = max(unpacked // group.rows, 16 * len(group.chunks), 1)
-        most = max(sizes.PARQUET_BYTES // row_bytes, 1)
-        if count and (count + group.rows > most or first + count != group.first_row):
-            yield first, count
-            count = 0
-        first = first if count else group.first_row
-        count += group.rows
-        while count > most:
-            yield first, most
-            first, count = first + most, count - most
-    yield first, count
-
-
-def _ranges(groups: list[RowGroup]) -> list[tuple[int, int]]:
-    """The bytes that the groups' columns take, joined across gaps not worth a round trip."""
-    ranges: list[tuple[int, int]] = []
-    for start, size in sorted((c.start, c.size) for group in groups for c in group.chunks):
-        if ranges and start <= ranges[-1][1] + 64 * limits.KB:
-            ranges[-1] = ranges[-1][0], max(ranges[-1][1], start + size)
-        else:
-            ranges.append((start, start + size))
-    return ranges

@@ -1,11 +1,15 @@
 """Where a Parquet file's row groups lie, which Polars does not tell. Thrift reads the footer."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from thrift.protocol.TBase import TBase
 from thrift.protocol.TCompactProtocol import TCompactProtocolAccelerated
 from thrift.Thrift import TException, TType
 from thrift.transport.TTransport import TMemoryBuffer
+
+from mrjobs import limits
+from mrjobs.formats import sizes
 
 
 class ColumnChunk(NamedTuple):
@@ -59,7 +63,37 @@ def read_row_groups(footer: bytes) -> list[RowGroup]:
     return groups
 
 
+def slices(groups: list[RowGroup]) -> Iterator[tuple[int, int]]:
+    """Runs of rows of a bounded size: small row groups are joined, and huge ones cut."""
+    first, count = groups[0].first_row, 0
+    for group in groups:
+        # A page may hold millions of equal values in a few bytes, and each takes 16 in memory.
+        unpacked = sum(chunk.unpacked_size for chunk in group.chunks)
+        row_bytes = max(unpacked // group.rows, 16 * len(group.chunks), 1)
+        most = max(sizes.PARQUET_BYTES // row_bytes, 1)
+        if count and (count + group.rows > most or first + count != group.first_row):
+            yield first, count
+            count = 0
+        first = first if count else group.first_row
+        count += group.rows
+        while count > most:
+            yield first, most
+            first, count = first + most, count - most
+    yield first, count
+
+
+def byte_ranges(groups: list[RowGroup]) -> list[tuple[int, int]]:
+    """The bytes that the groups' columns take, joined across gaps not worth a round trip."""
+    ranges: list[tuple[int, int]] = []
+    for start, size in sorted((c.start, c.size) for group in groups for c in group.chunks):
+        if ranges and start <= ranges[-1][1] + 64 * limits.KB:
+            ranges[-1] = ranges[-1][0], max(ranges[-1][1], start + size)
+        else:
+            ranges.append((start, start + size))
+    return ranges
+
+
 def _chunk(column: Any) -> ColumnChunk:
     start = min(column.dictionary_page_offset or column.data_page_offset, column.data_page_offset)
-    sizes = int(column.total_compressed_size), int(column.total_uncompressed_size)
-    return ColumnChunk(column.path_in_schema[0], start, *sizes)
+    packed, unpacked = int(column.total_compressed_size), int(column.total_uncompressed_size)
+    return ColumnChunk(column.path_in_schema[0], start, packed, unpacked)
