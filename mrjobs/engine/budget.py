@@ -15,7 +15,7 @@ class Budget:
     buffer: int = 8 * MB  # The same, for large values.
     combine: int = 32 * MB  # Pairs that are combined in one go.
     spill: int = 48 * MB  # Map output that is bucketed in one go.
-    sort: int = 96 * MB  # A reducer's input that is sorted in one go.
+    sort: int = 144 * MB  # A reducer's input that is sorted in one go.
     window: int = 2 * MB  # Rows that become Python objects at once.
     one_key: int = 8 * MB  # More than this under one key is streamed from disk.
     chunk: int = 256 * KB

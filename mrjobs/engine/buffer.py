@@ -103,6 +103,11 @@ class Buffer:
             if value is not self.repeated:
                 if type(value) is not self.value_type:
                     value = self._admit_value(value)
+                elif type(value) is tuple:
+                    for item in value:
+                        if type(item) not in _IMMUTABLE:
+                            value = self._admit_value(value)
+                            break
                 self.values.append(value)
             self.keys.append(key)
             for _ in self.room:  # The cheapest countdown that Python has.
@@ -149,13 +154,13 @@ class Buffer:
         kind = type(value)
         if self.repeated is not _NOTHING:
             self._spell_out()
-        if kind is tuple or kind is dict:
-            pass
-        elif kind is packing.Packed or kind is str or kind is bytes:
+        if kind is packing.Packed or kind is str or kind is bytes:
             self._bytes += len(value)
             if self._bytes > self._budget.buffer and not self._held:
                 self.room = iter(())
-        elif self._value_types:
+        elif kind is dict:
+            pass  # Each must be copied.
+        elif self._value_types or kind is tuple:
             self.value_type = kind
         else:
             self.repeated = value

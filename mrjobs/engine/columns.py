@@ -12,6 +12,7 @@ from itertools import repeat
 from operator import attrgetter, countOf, itemgetter
 from typing import Any
 
+import numpy as np
 import polars as pl
 from polars.datatypes import DataTypeClass
 
@@ -94,6 +95,11 @@ def nulls(length: int) -> pl.Series:
     return pl.Series([None]).new_from_index(0, length)
 
 
+def numpy(column: pl.Series) -> np.ndarray:
+    """Numbers as an array, with 0 for None."""
+    return (column.fill_null(0) if column.has_nulls() else column).to_numpy()
+
+
 def fields(column: pl.Series) -> dict[str, pl.Series]:
     return {part.name: part for part in column.struct.unnest().get_columns()}
 
@@ -108,11 +114,6 @@ def is_tuple(dtype: DType) -> bool:
 
 def is_record(dtype: DType) -> bool:
     return isinstance(dtype, pl.Struct) and not dtype.fields[0].name.startswith(_MARK)
-
-
-def narrowed(column: pl.Series) -> pl.Series:
-    """A packed column as a typed one, if its values turn out to allow that."""
-    return from_python(to_python(column)) if is_packed(column.dtype) else column
 
 
 def tuple_items(column: pl.Series) -> list[pl.Series] | None:

@@ -1,68 +1,73 @@
 """Making one row of a key's many, before they are written or when they outgrow memory."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from mrjobs.engine import columns, keycolumns
 from mrjobs.engine.buffer import capture
 from mrjobs.engine.failures import Blame
-from mrjobs.engine.fold import Aggregator, by_group, fold_by_key
+from mrjobs.engine.fold import Aggregator
 from mrjobs.engine.frames import KEY, VALUE
+from mrjobs.engine.grouping import Groups
 
 
-class Aggregating:
+class Combiner(ABC):
+    def start(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Combine emitted pairs. Only then are their keys, now fewer, made canonical."""
+        groups = Groups.of(pairs[KEY])
+        keys = keycolumns.encode(pairs[KEY].gather(groups.firsts))
+        return pl.DataFrame({KEY: keys, VALUE: self._start(keys, pairs[VALUE], groups)})
+
+    def merge(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Combine rows that were combined before."""
+        groups = Groups.of(rows[KEY])
+        if groups.count == len(rows):
+            return pl.DataFrame([rows[KEY], rows[VALUE]])
+        keys = rows[KEY].gather(groups.firsts)
+        return pl.DataFrame({KEY: keys, VALUE: self._merge(keys, rows[VALUE], groups)})
+
+    def _start(self, keys: pl.Series, values: pl.Series, groups: Groups) -> pl.Series:
+        return self._merge(keys, values, groups)
+
+    @abstractmethod
+    def _merge(self, keys: pl.Series, values: pl.Series, groups: Groups) -> pl.Series: ...
+
+
+class Aggregating(Combiner):
     """Combines by an aggregator: values become its states."""
 
     def __init__(self, aggregator: Aggregator) -> None:
         self._aggregator = aggregator
 
-    def start(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Combine emitted pairs, whose keys are not canonical yet. The result's are."""
-        keys, states = fold_by_key(pairs[KEY], self._aggregator.start(pairs[VALUE]))
-        return pl.DataFrame({KEY: keycolumns.encode(keys), VALUE: states})
+    def _start(self, keys: pl.Series, values: pl.Series, groups: Groups) -> pl.Series:
+        return self._aggregator.start(values)(groups)
 
-    def merge(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Combine rows that were combined before."""
-        keys, states = fold_by_key(rows[KEY], self._aggregator.merge(rows[VALUE]))
-        return pl.DataFrame({KEY: keys, VALUE: states})
+    def _merge(self, keys: pl.Series, values: pl.Series, groups: Groups) -> pl.Series:
+        return self._aggregator.merge(values)(groups)
 
 
-class Calling:
+class Calling(Combiner):
     """Combines by a script's `combiner`."""
 
     def __init__(self, combiner: Callable[[Any, list[Any]], Any], blame: Blame) -> None:
         self._combiner = combiner
         self._blame = blame
 
-    def start(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        return self._combine(pairs, keycolumns.encode)
-
-    def merge(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return self._combine(rows, lambda keys: keys)
-
-    def _combine(
-        self, rows: pl.DataFrame, encode: Callable[[pl.Series], pl.Series]
-    ) -> pl.DataFrame:
-        bounds: list[int] = []
-
-        def note_bounds(values: pl.Series, starts: np.ndarray) -> pl.Series:
-            bounds.extend([*starts.tolist(), len(values)])
+    def _merge(self, keys: pl.Series, values: pl.Series, groups: Groups) -> pl.Series:
+        if groups.count == len(values):
             return values
-
-        keys, ordered = fold_by_key(rows[KEY], by_group(rows[VALUE], note_bounds))
-        keys = encode(keys)
-        if len(keys) == len(ordered):
-            return pl.DataFrame({KEY: keys, VALUE: ordered})
-        values = columns.to_python(ordered)
-        combined = [
-            values[start] if end - start == 1 else self._call(key, values[start:end])
-            for key, (start, end) in zip(keycolumns.to_python(keys), pairwise(bounds), strict=True)
-        ]
-        return pl.DataFrame({KEY: keys, VALUE: columns.from_python(combined)})
+        ordered = columns.to_python(groups.together(values))
+        bounds = pairwise(groups.bounds.tolist())
+        return columns.from_python(
+            [
+                ordered[start] if end - start == 1 else self._call(key, ordered[start:end])
+                for key, (start, end) in zip(keycolumns.to_python(keys), bounds, strict=True)
+            ]
+        )
 
     def _call(self, key: Any, values: list[Any]) -> Any:
         try:
@@ -70,6 +75,3 @@ class Calling:
         except BaseException as error:
             self._blame.on_key(error, key, self._combiner)
             raise
-
-
-Combiner = Aggregating | Calling

@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from mrjobs.engine.packing import Unsupported
 from mrjobs.engine.taskfile import DamagedOutput
 from mrjobs.errors import InputError, MrjobsError, Unreachable, UsageError
 from mrjobs.protocol.work import Failure, FailureKind, Source
@@ -114,6 +115,8 @@ def _describe(error: BaseException, script: str, files: Collection[str], hint: s
     elif isinstance(error, SystemExit):
         message = f"the script called exit({error.code!r})"
     text = "".join(report.format()) if report.stack or isinstance(error, SyntaxError) else ""
+    if not text and not isinstance(error, Unsupported | MemoryError | OSError):
+        traceback.print_exception(error)  # None of it is the script's, so it goes to the log.
     if hint:
         message, text = f"{message}\n{hint}", text and f"{text}{hint}\n"
     return Failure(_kind(error), message, text, line)

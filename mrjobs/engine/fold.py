@@ -1,35 +1,19 @@
 """What an aggregator is, and how many rows become one a key without a Python loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from mrjobs.engine import columns
+from mrjobs.engine.grouping import Groups
 from mrjobs.errors import UsageError
 
-_STREAMING_ROWS = 50_000  # Polars' streaming engine groups twice as fast, but starts slower.
-
-
-class Part(NamedTuple):
-    """A column, and the Polars aggregation that makes one row of each key's rows."""
-
-    column: pl.Series
-    aggregate: Callable[[pl.Expr], pl.Expr]
-    streams: bool = False  # Its result is a scalar that is the same in any order of rows.
-
-
-class Fold(NamedTuple):
-    """A plan for one `group_by`, which several aggregators can share.
-
-    `then` gets the aggregated column of each part, and returns one state a key.
-    """
-
-    parts: Sequence[Part]
-    then: Callable[..., pl.Series] = lambda only: only
+Fold = Callable[[Groups], pl.Series]
+"""Some rows waiting to be told which share a key. It returns one state a key."""
 
 
 class Aggregator(ABC):
@@ -59,7 +43,8 @@ class Aggregator(ABC):
         """
         merged: list[pl.Series] = []
         for block in blocks:
-            merged = [fold_all(self.merge(columns.concat([*merged, block])))]
+            states = columns.concat([*merged, block])
+            merged = [self.merge(states)(Groups.single(len(states)))]
         return self.finish(merged[0])
 
     def of(self, field: str | int) -> "Aggregator":
@@ -118,57 +103,20 @@ class _OfField(Aggregator):
 def by_group(rows: pl.Series, reduce: Callable[[pl.Series, np.ndarray], pl.Series]) -> Fold:
     """A fold done by `reduce(rows, starts)`, given each key's rows side by side, in input order."""
 
-    def then(members: pl.Series) -> pl.Series:
-        if len(members) == 1:
-            return reduce(rows, np.zeros(1, np.int64))
-        counts = members.list.len().to_numpy().astype(np.int64)
-        return reduce(rows.gather(members.explode()), np.cumsum(counts) - counts)
+    return lambda groups: reduce(groups.together(rows), groups.bounds[:-1])
 
-    return Fold([Part(pl.Series(np.arange(len(rows), dtype=np.uint32)), lambda row: row)], then)
+
+def in_polars(rows: pl.Series, aggregate: Callable[[pl.Expr], pl.Expr]) -> Fold:
+    """A fold by a Polars aggregation."""
+    return lambda groups: groups.aggregate(rows, aggregate)
 
 
 def in_python(rows: pl.Series, reduce: Callable[[list[Any]], Any]) -> Fold:
     """A fold by a Python function of each key's values, for types that Polars cannot handle."""
 
-    def each(ordered: pl.Series, starts: np.ndarray) -> pl.Series:
-        values = columns.to_python(ordered)
-        bounds = pairwise([*starts.tolist(), len(values)])
+    def fold(groups: Groups) -> pl.Series:
+        values = columns.to_python(groups.together(rows))
+        bounds = pairwise(groups.bounds.tolist())
         return columns.from_python([reduce(values[start:end]) for start, end in bounds])
 
-    return by_group(rows, each)
-
-
-def fold_by_key(keys: pl.Series, fold: Fold) -> tuple[pl.Series, pl.Series]:
-    """Each distinct key, in order of first appearance, and its state."""
-    if _all_equal(keys):
-        return keys.slice(0, 1), fold_all(fold)
-    frame = pl.DataFrame({"key": keys, **_columns(fold)}).lazy()
-    aggregates = [part.aggregate(pl.col(str(n))).alias(str(n)) for n, part in enumerate(fold.parts)]
-    if len(keys) > _STREAMING_ROWS and all(part.streams for part in fold.parts):
-        # Sorting the groups is much cheaper than asking this engine to keep their order.
-        groups = frame.with_row_index("row").group_by("key").agg(*aggregates, pl.col("row").min())
-        result = groups.collect(engine="streaming").sort("row").drop("row")
-    else:
-        groups = frame.group_by("key", maintain_order=True).agg(aggregates)
-        result = groups.collect(engine="in-memory")
-    distinct, *folded = result.get_columns()
-    return distinct, fold.then(*folded)
-
-
-def fold_all(fold: Fold) -> pl.Series:
-    """The one state of rows that all have the same key."""
-    frame = pl.DataFrame(_columns(fold)).lazy()
-    aggregates = [part.aggregate(pl.col(str(n))).alias(str(n)) for n, part in enumerate(fold.parts)]
-    groups = frame.group_by(pl.lit(0).alias("key")).agg(aggregates)
-    return fold.then(*groups.collect(engine="in-memory").get_columns()[1:])
-
-
-def _columns(fold: Fold) -> dict[str, pl.Series]:
-    return {str(n): part.column for n, part in enumerate(fold.parts)}
-
-
-def _all_equal(keys: pl.Series) -> bool:
-    # Looking at a few rows first keeps the usual answer, no, nearly free.
-    if len(keys) < 1000 or not keys[0] == keys[len(keys) // 2] == keys[-1]:
-        return False
-    return bool(keys.eq_missing(keys.slice(0, 1)).all())
+    return fold

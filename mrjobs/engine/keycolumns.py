@@ -10,6 +10,7 @@ import polars as pl
 import xxhash
 
 from mrjobs.engine import columns, keys
+from mrjobs.engine.grouping import Groups, stable_order
 from mrjobs.protocol.work import BUCKETS
 
 _FEW = 200  # So few keys are quicker one at a time than through several Polars calls.
@@ -50,32 +51,47 @@ def buckets(encoded: pl.Series) -> np.ndarray:
 
 
 def order(encoded: pl.Series) -> np.ndarray:
-    """The positions that sort the keys, with equal keys left in their order.
-
-    Polars compares strings slowly. So NumPy sorts by eight telling bytes, and Polars sorts only
-    the keys that those cannot tell apart.
-    """
+    """The positions that sort the keys, with equal keys left in their order."""
     if len(encoded) < 10 * _FEW:
         return _order_in_polars(encoded)
+    groups = Groups.of(encoded)
+    if groups.count == len(encoded):
+        return _order_distinct(encoded)
+    ranks = np.empty(groups.count, np.intp)
+    ranks[_order_distinct(encoded.gather(groups.firsts))] = np.arange(groups.count)
+    return stable_order(ranks.take(groups.ids))
+
+
+def _order_distinct(encoded: pl.Series) -> np.ndarray:
+    """Polars compares strings slowly, so it gets only those that 16 bytes cannot tell apart."""
     ends = zip(cast(bytes, encoded.min()), cast(bytes, encoded.max()), strict=False)
     shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], ends))
-    padded = encoded.bin.slice(shared, 8) + pl.Series([bytes(8)])
-    words = padded.bin.head(8).bin.reinterpret(dtype=pl.UInt64, endianness="big").to_numpy()
+    words = _words(encoded, shared)
     positions = np.argsort(words)
     words = words[positions]
     tied = words[1:] == words[:-1]
-    if not tied.any():
+    rows = _in_ties(tied)
+    if not len(rows):
         return positions
-    groups = np.concatenate([[0], np.cumsum(~tied)])
-    # NumPy's stable sort is several times slower than sorting twice.
-    positions = np.sort(groups << 32 | positions) & 0xFFFFFFFF
-    ordered = encoded.gather(positions)
-    unsettled = np.zeros(groups[-1] + 1, bool)
-    unsettled[groups[1:][tied & changes(ordered)]] = True
-    rows = np.flatnonzero(unsettled[groups])
-    if len(rows):
-        positions[rows] = positions[rows[_order_in_polars(ordered.gather(rows))]]
+    ties = np.concatenate([[0], np.cumsum(~tied)])[rows]
+    words = _words(encoded.gather(positions[rows]), shared + 8)
+    inner = np.argsort(words)
+    inner = inner[stable_order(ties[inner])]
+    positions[rows], words = positions[rows[inner]], words[inner]
+    rows = rows[_in_ties((words[1:] == words[:-1]) & (ties[1:] == ties[:-1]))]
+    positions[rows] = positions[rows[_order_in_polars(encoded.gather(positions[rows]))]]
     return positions
+
+
+def _words(encoded: pl.Series, offset: int) -> np.ndarray:
+    """Eight bytes of each key, as a number."""
+    padded = encoded.bin.slice(offset, 8) + pl.Series([bytes(8)])
+    return padded.bin.head(8).bin.reinterpret(dtype=pl.UInt64, endianness="big").to_numpy()
+
+
+def _in_ties(tied: np.ndarray) -> np.ndarray:
+    """The rows that tie with a neighbour, given which tie with the next."""
+    return np.flatnonzero(np.append(tied, False) | np.insert(tied, 0, False))
 
 
 def changes(encoded: pl.Series) -> np.ndarray:
@@ -110,20 +126,16 @@ def _encode_typed(column: pl.Series, nested: bool) -> pl.Series | None:
         items = [encode(item, nested=True) for item in columns.fields(column).values()]
         return reduce(add, [_constant(keys.TUPLE), *items, _constant(keys.END)])
     if dtype in (pl.Int64, pl.Float64):
-        return _encode_numbers(_numpy(column))
+        return _encode_numbers(columns.numpy(column))
     if dtype == pl.Boolean:
-        return _binary(_numpy(column.cast(pl.UInt8)) + np.uint8(keys.FALSE))
+        return _binary(columns.numpy(column.cast(pl.UInt8)) + np.uint8(keys.FALSE))
     if dtype in (pl.Date, pl.Datetime):
         zoned = isinstance(dtype, pl.Datetime) and dtype.time_zone
         rows = np.empty(len(column), _INSTANT)
         rows["tag"] = keys.DATE if dtype == pl.Date else keys.AWARE if zoned else keys.NAIVE
-        rows["bits"] = _numpy(column.cast(pl.Int64)).view(np.uint64) ^ _SIGN
+        rows["bits"] = columns.numpy(column.cast(pl.Int64)).view(np.uint64) ^ _SIGN
         return _binary(rows)
     return None
-
-
-def _numpy(column: pl.Series) -> np.ndarray:
-    return (column.fill_null(0) if column.has_nulls() else column).to_numpy()
 
 
 def _encode_numbers(numbers: np.ndarray) -> pl.Series:

@@ -98,7 +98,7 @@ class _Aggregated:
         self._deliver = deliver
 
     def many(self, rows: pl.DataFrame) -> None:
-        if keycolumns.changes(rows[KEY]).sum() + 1 < len(rows):
+        if not keycolumns.changes(rows[KEY]).all():
             rows = Aggregating(self._aggregator).merge(rows)
         self._deliver(Pairs(rows[KEY], self._aggregator.finish(rows[VALUE]), canonical=True))
 

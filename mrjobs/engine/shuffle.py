@@ -44,12 +44,15 @@ class CombiningShuffle:
         self._combiner = combiner
         self._pairs = frames.Pile()
         self._combined = frames.Pile()
+        self._enough = budget.combine // 16
 
     def add(self, pairs: Pairs) -> None:
-        # Grouping keys as they came leaves only the distinct ones to be made canonical.
         self._pairs.add(pl.DataFrame({KEY: pairs.keys, VALUE: pairs.values}))
-        if self._pairs.size >= self._budget.combine:
-            self._combined.add(self._combiner.start(self._pairs.take()))
+        if self._pairs.size >= self._enough:
+            rows = self._combiner.start(self._pairs.take())
+            self._combined.add(rows)
+            # With few keys, small blocks combine as well as large ones, and stay in the cache.
+            self._enough = min(self._budget.combine, max(self._enough, 20 * columns.size(rows)))
         if self._combined.size >= self._budget.spill:
             rows = self._merged()
             if columns.size(rows) < self._budget.spill // 2:

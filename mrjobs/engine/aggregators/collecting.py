@@ -10,7 +10,7 @@ import polars as pl
 
 from mrjobs.engine import columns, keycolumns, keys, packing
 from mrjobs.engine.aggregators.simple import COMPARABLE, present, ranked
-from mrjobs.engine.fold import Aggregator, Fold, Part, by_group, in_python
+from mrjobs.engine.fold import Aggregator, Fold, by_group, in_polars, in_python
 from mrjobs.errors import UsageError
 
 _NO_VALUE = keys.encode(None)
@@ -37,10 +37,10 @@ class CountDistinct(Aggregator):
 
     def start(self, values: pl.Series) -> Fold:
         encoded = _canonical(values, self.name)
-        return Fold([Part(encoded, lambda v: v.filter(v != _NO_VALUE).unique(maintain_order=True))])
+        return in_polars(encoded, lambda v: v.filter(v != _NO_VALUE).unique(maintain_order=True))
 
     def merge(self, states: pl.Series) -> Fold:
-        return Fold([Part(states, lambda lists: _joined(lists).unique(maintain_order=True))])
+        return in_polars(states, lambda lists: _joined(lists).unique(maintain_order=True))
 
     def finish(self, states: pl.Series) -> pl.Series:
         return states.list.len().cast(pl.Int64)
@@ -107,12 +107,12 @@ class Largest(Aggregator):
 
     def start(self, values: pl.Series) -> Fold:
         if values.dtype in COMPARABLE:
-            return Fold([Part(values, lambda column: self._best(column.drop_nulls()))])
+            return in_polars(values, lambda column: self._best(column.drop_nulls()))
         return in_python(values, lambda group: self._pick(present(group)))
 
     def merge(self, states: pl.Series) -> Fold:
         if isinstance(states.dtype, pl.List):
-            return Fold([Part(states, lambda lists: self._best(_joined(lists)))])
+            return in_polars(states, lambda lists: self._best(_joined(lists)))
         return in_python(states, lambda lists: self._pick(list(chain.from_iterable(lists))))
 
     def _best(self, values: pl.Expr) -> pl.Expr:
@@ -130,10 +130,10 @@ class Quantile(Aggregator):
         self._q = float(q)
 
     def start(self, values: pl.Series) -> Fold:
-        return Fold([Part(columns.floats(values, self.name), pl.Expr.drop_nulls)])
+        return in_polars(columns.floats(values, self.name), pl.Expr.drop_nulls)
 
     def merge(self, states: pl.Series) -> Fold:
-        return Fold([Part(states, _joined)])
+        return in_polars(states, _joined)
 
     def finish(self, states: pl.Series) -> pl.Series:
         bounds = _bounds(states)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -64,8 +63,4 @@ class _Item:
 
 
 def _together(folds: list[Fold]) -> Fold:
-    def then(*folded: pl.Series) -> pl.Series:
-        rest = iter(folded)
-        return columns.tuples([fold.then(*islice(rest, len(fold.parts))) for fold in folds])
-
-    return Fold([part for fold in folds for part in fold.parts], then)
+    return lambda groups: columns.tuples([fold(groups) for fold in folds])

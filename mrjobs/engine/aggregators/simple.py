@@ -1,8 +1,9 @@
 """Aggregators whose state is one small value."""
 
 import decimal
+import math
 from datetime import timedelta
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any, Literal
 
@@ -10,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from mrjobs.engine import columns, keys, packing
-from mrjobs.engine.fold import Aggregator, Fold, Part, in_python
+from mrjobs.engine.fold import Aggregator, Fold, in_polars, in_python
+from mrjobs.engine.grouping import Groups
 from mrjobs.errors import UsageError
 
 _ADDABLE = frozenset({int, float, bool, decimal.Decimal, timedelta, np.ndarray})
@@ -28,11 +30,10 @@ class Count(Aggregator):
     name = "agg.count"
 
     def start(self, values: pl.Series) -> Fold:
-        rows = columns.nulls(len(values))
-        return Fold([Part(rows, lambda _: pl.len(), True)], lambda n: n.cast(pl.Int64))
+        return lambda groups: pl.Series(groups.sizes)
 
     def merge(self, states: pl.Series) -> Fold:
-        return Fold([Part(states, pl.Expr.sum, True)])
+        return lambda groups: pl.Series(groups.add(states.to_numpy()))
 
 
 class Sum(Aggregator):
@@ -46,10 +47,7 @@ class Sum(Aggregator):
             values = values.cast(pl.Int64)
         if values.dtype not in (pl.Int64, pl.Float64):
             return in_python(values, self._add)
-        if values.dtype == pl.Int64 and _may_wrap(values):
-            values = values.cast(pl.Int128)
-        aggregate = _sum_or_null if values.has_nulls() else pl.Expr.sum
-        return Fold([Part(values, aggregate, True)], columns.from_polars)
+        return partial(_add_numbers, values)
 
     def merge(self, states: pl.Series) -> Fold:
         return self.start(states)
@@ -91,14 +89,39 @@ class Sum(Aggregator):
         return np.asarray(stacked.sum(axis=0, dtype=np.int64))
 
 
-def _may_wrap(integers: pl.Series) -> bool:
-    least, most = integers.min() or 0, integers.max() or 0
-    assert isinstance(least, int) and isinstance(most, int)
-    return max(-least, most) * len(integers) >= 2**63
+def _add_numbers(values: pl.Series, groups: Groups) -> pl.Series:
+    numbers = columns.numpy(values)
+    largest = max(-numbers.min().item(), numbers.max().item())
+    if values.dtype == pl.Float64:
+        totals = pl.Series(_add_floats(numbers, largest, groups))
+    elif largest * len(numbers) < 2**63:
+        totals = pl.Series(groups.add(numbers))
+    else:
+        totals = groups.aggregate(pl.Series(numbers).cast(pl.Int128), pl.Expr.sum)
+    if values.has_nulls():
+        totals.scatter(np.flatnonzero(_count_present(values, groups) == 0), None)
+    return columns.from_polars(totals)
 
 
-def _sum_or_null(values: pl.Expr) -> pl.Expr:
-    return pl.when(values.count() > 0).then(values.sum())
+def _add_floats(numbers: np.ndarray, largest: float, groups: Groups) -> np.ndarray:
+    """Rounded to a grid coarse enough, the numbers add exactly. The crumbs are added apart."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if not largest < 1e290:
+            return groups.add(numbers)
+        pivot = math.ldexp(1, math.frexp(largest)[1] + len(numbers).bit_length() + 1)
+        coarse = numbers + pivot
+        coarse -= pivot
+        exact = groups.add(coarse)
+        return np.asarray(exact + groups.add(np.subtract(numbers, coarse, out=coarse)))
+
+
+def _count_present(values: pl.Series, groups: Groups) -> np.ndarray:
+    if columns.is_packed(values.dtype):
+        values = columns.fields(values).popitem()[1]
+        return groups.add(columns.numpy((values != packing.pack(None)).cast(pl.Int64)))
+    if values.has_nulls():
+        return groups.add(values.is_not_null().cast(pl.Int64).to_numpy())
+    return groups.sizes
 
 
 class Mean(Aggregator):
@@ -106,14 +129,13 @@ class Mean(Aggregator):
     _sum = Sum(name)
 
     def start(self, values: pl.Series) -> Fold:
-        if columns.is_packed(values.dtype):
-            counted = pl.Series([value is not None for value in columns.to_python(values)])
-        else:
-            counted = values.is_not_null()
-        return self._fold(values, counted.cast(pl.Int64))
+        add_up = self._sum.start(values)
+        return lambda groups: self._state(add_up(groups), _count_present(values, groups))
 
     def merge(self, states: pl.Series) -> Fold:
-        return self._fold(*columns.fields(states).values())
+        totals, counts = columns.fields(states).values()
+        add_up = self._sum.merge(totals)
+        return lambda groups: self._state(add_up(groups), groups.add(counts.to_numpy()))
 
     def finish(self, states: pl.Series) -> pl.Series:
         totals, counts = columns.fields(states).values()
@@ -122,12 +144,8 @@ class Mean(Aggregator):
         pairs = zip(columns.to_python(totals), counts.to_list(), strict=True)
         return columns.from_python([total / count if count else None for total, count in pairs])
 
-    def _fold(self, values: pl.Series, counts: pl.Series) -> Fold:
-        total = self._sum.start(values)
-        return Fold(
-            [Part(counts, pl.Expr.sum, True), *total.parts],
-            lambda count, *rest: columns.record({"total": total.then(*rest), "count": count}),
-        )
+    def _state(self, totals: pl.Series, counts: np.ndarray) -> pl.Series:
+        return columns.record({"total": totals, "count": pl.Series(counts)})
 
 
 class Extreme(Aggregator):
@@ -139,9 +157,9 @@ class Extreme(Aggregator):
 
     def start(self, values: pl.Series) -> Fold:
         if values.dtype == pl.Float64:
-            return Fold([Part(values, pl.Expr.nan_max if self._greatest else pl.Expr.nan_min)])
+            return in_polars(values, pl.Expr.nan_max if self._greatest else pl.Expr.nan_min)
         if values.dtype in COMPARABLE:
-            return Fold([Part(values, pl.Expr.max if self._greatest else pl.Expr.min, True)])
+            return in_polars(values, pl.Expr.max if self._greatest else pl.Expr.min)
         return in_python(values, self._pick)
 
     def merge(self, states: pl.Series) -> Fold:
@@ -151,7 +169,7 @@ class Extreme(Aggregator):
         values = present(values)
         if not values:
             return None
-        if values and all(type(value) is np.ndarray for value in values):
+        if all(type(value) is np.ndarray for value in values):
             return reduce(np.maximum if self._greatest else np.minimum, values)
         for value in values:
             if type(value) is float and value != value:

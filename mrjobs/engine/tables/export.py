@@ -17,9 +17,9 @@ from mrjobs.engine.tables import kinds, text
 from mrjobs.engine.tables.layout import Layout, as_kind
 from mrjobs.limits import MB
 from mrjobs.protocol.spec import TableFormat
+from mrjobs.text import FORMULA_START
 
 _ROW_GROUP_BYTES = 32 * MB
-_FORMULA_START = r"^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
 _PLAIN_NUMBER = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
 _POLARS_SPELLS = ("null", "bool", "int", "int64", "float", "text", "date", "decimal")
 
@@ -96,7 +96,7 @@ def _csv_lines(cells: list[pl.Series], defuse: bool) -> bytes:
 
 
 def _defused(column: pl.Series) -> pl.Series:
-    risky = column.str.contains(_FORMULA_START)
+    risky = column.str.contains(FORMULA_START)
     if not risky.any():
         return column
     risky = (risky & ~column.str.contains(_PLAIN_NUMBER)).fill_null(False)

@@ -1,0 +1,122 @@
+"""Numbers rows by key, so that any number of aggregators can work from one pass over the keys.
+
+Polars' quick `group_by` adds floats in an order that changes from run to run, which would change a
+task's digest, and its steady one takes twice as long as this.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from mrjobs.engine import columns
+
+_MOST_SLOT_BITS = 21
+
+
+class Groups:
+    """Which rows share a key. Groups are numbered from 0, in order of first appearance."""
+
+    def __init__(self, ids: np.ndarray, firsts: np.ndarray) -> None:
+        self.ids = ids  # Each row's group.
+        self.firsts = firsts  # Each group's first row.
+        self.count = len(firsts)
+
+    @classmethod
+    def single(cls, rows: int) -> "Groups":
+        return cls(np.broadcast_to(np.intp(0), rows), np.zeros(1, np.intp))
+
+    @classmethod
+    def of(cls, keys: pl.Series) -> "Groups":
+        """Keys that are held differently, such as a packed 1 and 1.0, stay apart."""
+        parts = _leaves(keys)
+        if all(map(_is_constant, parts)):
+            return cls.single(len(keys))
+        leaders = _leaders(parts, 0)
+        firsts = np.flatnonzero(leaders == np.arange(len(keys), dtype=np.uint32))
+        numbers = np.empty(len(keys), np.intp)
+        numbers[firsts] = np.arange(len(firsts))
+        return cls(numbers.take(leaders), firsts)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        if self.count == 1:
+            return np.array([len(self.ids)])
+        return np.bincount(self.ids, minlength=self.count)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Where each group starts in a column that was brought `together`, and the last ends."""
+        return np.concatenate([[0], np.cumsum(self.sizes)])
+
+    def together(self, column: pl.Series) -> pl.Series:
+        """`column` with each group's rows side by side, in their own order."""
+        return column if self.count in (1, len(self.ids)) else column.gather(self._order)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        return stable_order(self.ids)
+
+    def add(self, numbers: np.ndarray) -> np.ndarray:
+        """Each group's plain sum, in the dtype of `numbers`."""
+        if self.count == 1:
+            return numbers.sum(keepdims=True)
+        totals = np.zeros(self.count, numbers.dtype)
+        np.add.at(totals, self.ids, numbers)
+        return totals
+
+    def aggregate(self, column: pl.Series, how: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
+        """Any Polars aggregation of each group."""
+        frame = pl.DataFrame({"id": self.ids.astype(np.uint32), "rows": column}).lazy()
+        groups = frame.group_by("id", maintain_order=True).agg(how(pl.col("rows")))
+        return groups.collect(engine="in-memory").get_column("rows")
+
+
+def stable_order(numbers: np.ndarray) -> np.ndarray:
+    """A stable argsort of numbers below 2**31, several times quicker than NumPy's own."""
+    packed = numbers << 32
+    packed |= np.arange(len(numbers))
+    packed.sort()
+    return packed.astype(np.uint32)
+
+
+def _leaves(keys: pl.Series) -> list[pl.Series]:
+    if not isinstance(keys.dtype, pl.Struct):
+        return [] if keys.dtype == pl.Null else [keys]
+    leaves = [leaf for part in columns.fields(keys).values() for leaf in _leaves(part)]
+    return [*leaves, keys.is_null()] if keys.has_nulls() else leaves
+
+
+def _is_constant(column: pl.Series) -> bool:
+    # Looking at a few rows first keeps the usual answer, no, nearly free.
+    if not column[0] == column[len(column) // 2] == column[-1]:
+        return False
+    return bool(column.eq_missing(column.slice(0, 1)).all())
+
+
+def _leaders(parts: list[pl.Series], seed: int) -> np.ndarray:
+    """For each row, the first row with the same key.
+
+    The first row to hash to a slot leads it. Rows whose key is not their leader's try again, among
+    themselves and with another hash.
+    """
+    rows = len(parts[0])
+    hashes = parts[0].hash(seed).to_numpy()
+    for part in parts[1:]:
+        hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + part.hash(seed).to_numpy()
+    # A sparse table spares few rows a second round, which costs them most.
+    bits = min(rows.bit_length() + 6, _MOST_SLOT_BITS)
+    slots = (hashes >> np.uint64(64 - bits)).view(np.int64)
+    table = np.empty(1 << bits, np.uint32)
+    table[slots[::-1]] = np.arange(rows - 1, -1, -1, dtype=np.uint32)
+    leaders: np.ndarray = table.take(slots)
+    positions = pl.Series(leaders)
+    differs = parts[0].ne_missing(parts[0].gather(positions))
+    for part in parts[1:]:
+        differs |= part.ne_missing(part.gather(positions))
+    if differs.any():
+        strays = differs.arg_true()
+        again = strays.to_numpy()
+        leaders[again] = again[_leaders([part.gather(strays) for part in parts], seed + 1)]
+    return leaders
