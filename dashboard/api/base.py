@@ -1,29 +1,25 @@
 """What every endpoint shares: bodies and queries in, JSON out, limits, paging and waiting."""
 
-import json
 import threading
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
-from typing import IO, Annotated, Any, TypeVar, cast
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import QueryDict
 from rest_framework.exceptions import NotFound
 from rest_framework.generics import GenericAPIView
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.pagination import LimitOffsetPagination
-from rest_framework.parsers import BaseParser, MultiPartParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.api import problems
+from dashboard.api.parsing import Parser, convert
 from mrjobs import limits
-from mrjobs.errors import UsageError
 from mrjobs.jobs import lifecycle
 from mrjobs.jobs.models import Job
 
@@ -63,20 +59,6 @@ class Renderer(BaseRenderer):
         return b"" if data is None else msgspec.json.encode(data) + b"\n"
 
 
-class Parser(BaseParser):
-    """JSON, whatever the stated type, because `curl -d` calls everything a form; or a form."""
-
-    media_type = "*/*"
-
-    def parse(
-        self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None
-    ) -> Any:
-        body = stream.read()
-        if "form-urlencoded" in (media_type or "") and not body.lstrip().startswith(b"{"):
-            return QueryDict(body)
-        return parse_json(body, "the request")
-
-
 class AnyAccept(DefaultContentNegotiation):
     """The address says what is wanted, so `Accept: text/csv` is no reason to refuse."""
 
@@ -93,7 +75,7 @@ class Pages(LimitOffsetPagination):
 
 class Endpoint(GenericAPIView[Any]):
     renderer_classes = [Renderer]
-    parser_classes = [MultiPartParser, Parser]
+    parser_classes = [Parser]
     content_negotiation_class = AnyAccept
     metadata_class = None
     pagination_class = Pages
@@ -159,40 +141,3 @@ def awaited(job: Job, seconds: float) -> Job:
         return lifecycle.wait(job, min(seconds, LONGEST_WAIT_SECONDS))
     finally:
         _waiting_room.release()
-
-
-def parse_json(text: str | bytes, what: str) -> Any:
-    # Python's parser, because a job's arguments may hold NaN.
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{what} is not valid JSON: {error}") from None
-
-
-def convert(data: Any, kind: type[T]) -> T:
-    """A checked record, from JSON or from a form's text."""
-    if isinstance(data, QueryDict):
-        data = from_form(data, kind)
-    try:
-        return msgspec.convert(data, kind, strict=False)
-    except (ValueError, OverflowError, RecursionError) as error:
-        problem, _, place = str(error).partition(" - at `$.")
-        field = place.rstrip("`").partition("[")[0]
-        raise UsageError(f"{field}: {problem}" if field else problem, field) from None
-
-
-_fields_of = cache(msgspec.structs.fields)
-
-
-def from_form(form: QueryDict, kind: type[Any]) -> Mapping[str, Any]:
-    """A form's fields: a list is a repeated field, and a mapping is written as JSON."""
-    data: dict[str, Any] = form.dict()
-    for field in _fields_of(kind):
-        if field.name not in form:
-            continue
-        # Told by its default, which every such field has.
-        if field.default_factory is list:
-            data[field.name] = form.getlist(field.name)
-        elif field.default_factory is dict and isinstance(data[field.name], str):
-            data[field.name] = parse_json(data[field.name], field.name)
-    return data

@@ -1,5 +1,6 @@
 """Every refusal is `{"detail": ...}`, with `field` when one option is at fault."""
 
+import errno
 import logging
 from typing import Any
 
@@ -50,6 +51,8 @@ def respond(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, OperationalError | InterfaceError):
         log.warning("the database did not answer: %s", error)
         return _refuse(503, "the database is not answering", headers={"Retry-After": "1"})
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return _refuse(507, "the server's disk is full")
     status = next((status for kind, status in _STATUSES if isinstance(error, kind)), None)
     if status is None:
         return None

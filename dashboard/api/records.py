@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal, TypeVar
 
-from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec import Struct, defstruct
+from msgspec.structs import asdict, fields
 
 from mrjobs.jobs import models
 from mrjobs.protocol.files import RootInfo
@@ -21,7 +21,12 @@ def copied(record: type[R], row: object, **given: Any) -> R:
     return record(**rest, **given)
 
 
-class Job(Summary, frozen=True):
+# A server keeps bad records apart, so here their list would be empty whatever was skipped.
+_FIGURES = {field.name: field.type for field in fields(Summary) if field.name != "bad_records"}
+_Figures = defstruct("_Figures", list(_FIGURES.items()), kw_only=True)
+
+
+class Job(_Figures):  # type: ignore[valid-type, misc]
     """A job's state and figures."""
 
     id: str
@@ -40,6 +45,7 @@ class Job(Summary, frozen=True):
 
 
 def job(row: models.Job) -> Job:
+    summary = row.summary
     return copied(
         Job,
         row,
@@ -48,7 +54,7 @@ def job(row: models.Job) -> Job:
         owner=row.owner.get_username(),
         output=row.output or None,
         seconds=round(row.duration.total_seconds(), 3),
-        **asdict(row.summary),
+        **{name: getattr(summary, name) for name in _FIGURES},
     )
 
 

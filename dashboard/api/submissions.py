@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 from rest_framework.request import Request
 
-from dashboard.api.base import convert, from_form, parse_json
+from dashboard.api.parsing import convert, from_form, parse_json
 from mrjobs.errors import UsageError
 from mrjobs.protocol.options import NamedBytes, build_spec
 from mrjobs.protocol.spec import JobSpec, TableFormat

@@ -44,8 +44,8 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             raise click.exceptions.NoSuchCommand(cmd_name, possibilities=_COMMANDS, ctx=ctx)
         module = import_module(f"mrjobs.cli.{_COMMANDS[cmd_name]}")
-        command = getattr(module, cmd_name.replace("-", "_"))
-        return command if isinstance(command, click.Command) else _from_typer(cmd_name, command)
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -55,26 +55,6 @@ class _Commands(click.Group):
             sys.exit(2 if isinstance(error, UsageError) else 1)
         except KeyboardInterrupt:
             sys.exit(128 + signal.SIGINT)
-
-
-def _from_typer(name: str, function: Any) -> click.Command:
-    @click.command(
-        name,
-        help=function.__doc__,
-        add_help_option=False,
-        context_settings={"ignore_unknown_options": True},
-    )
-    @click.argument("words", nargs=-1, type=click.UNPROCESSED)
-    def bridge(words: Sequence[str]) -> None:
-        import typer
-
-        application = typer.Typer(
-            add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
-        )
-        application.command()(function)
-        application(words, prog_name=f"mrjobs {name}")
-
-    return bridge
 
 
 @click.group(

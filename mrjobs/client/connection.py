@@ -16,7 +16,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlencode, urlsplit
 
 from mrjobs.client.errors import refusal
@@ -26,6 +26,7 @@ from mrjobs.limits import MB
 
 _CONNECT_SECONDS = 10.0
 _SILENCE_SECONDS = 180.0  # Well above the longest that the server waits on a caller's behalf.
+_BREAKS = 4  # An answer that breaks off this often is at fault itself, not the connection.
 _BROKEN = (OSError, http.client.HTTPException)
 
 
@@ -40,11 +41,11 @@ class Request:
 
 
 class _Interrupted(Exception):
-    """One try at a request broke off."""
+    """One try at a request broke off: before it was sent, before its answer, or during it."""
 
-    def __init__(self, cause: object, *, arrived: bool) -> None:
+    def __init__(self, cause: object, when: Literal["unsent", "unanswered", "midway"]) -> None:
         super().__init__(getattr(cause, "strerror", None) or str(cause) or type(cause).__name__)
-        self.arrived = arrived
+        self.when = when
 
 
 class Connection:
@@ -52,23 +53,23 @@ class Connection:
 
     def __init__(self, server: Server, patience: float) -> None:
         self.server = server
-        self._patience = patience
+        self.patience = patience
+        self.has_answered = False
         self._address = urlsplit(server.url)
         self._tls = _tls_context(server.ca) if self._address.scheme == "https" else None
         self._idle: deque[tuple[int, http.client.HTTPConnection]] = deque()
-        self._has_answered = False
         weakref.finalize(self, _close_all, self._idle)
 
     def close(self) -> None:
         _close_all(self._idle)
 
     def read(self, request: Request) -> bytes:
-        for failed in self._tries(request):
+        retries = _Retries(self, request)
+        while True:
             try:
                 return b"".join(self._once(request))
             except _Interrupted as error:
-                failed.append(error)
-        raise AssertionError("_tries ends by raising")
+                retries.pause_after(error)
 
     def json(self, request: Request) -> Any:
         body = self.read(request)
@@ -79,42 +80,19 @@ class Connection:
 
     def stream(self, request: Request) -> Iterator[bytes]:
         """A download in pieces. If it breaks off, it is asked for again and goes on from there."""
-        given = _Given()
-        for failed in self._tries(request):
+        retries, given = _Retries(self, request), _Given()
+        while True:
             try:
                 yield from given.beyond(self._once(request))
-            except _Interrupted as error:
-                failed.append(error)
-            else:
                 return
-
-    def _tries(self, request: Request) -> Iterator[list[_Interrupted]]:
-        """For each try, a list to put its error in. Pauses between them; gives up by raising."""
-        failed: list[_Interrupted] = []
-        yield failed
-        deadline, pause = time.monotonic() + self._patience, 0.02
-        while True:
-            error = failed.pop()
-            if error.arrived and not request.repeatable:
-                raise Unreachable(f"{self._lost(error)}; the request may have been carried out")
-            if not self._has_answered:
-                raise Unreachable(
-                    f"no mrjobs server answers at {self.server.url} ({error}); {self.server.hint}"
-                )
-            if time.monotonic() >= deadline:
-                raise Unreachable(self._lost(error))
-            time.sleep(pause)
-            pause = min(2 * pause, 0.5)
-            yield failed
-
-    def _lost(self, error: _Interrupted) -> str:
-        return f"the server at {self.server.url} stopped answering ({error})"
+            except _Interrupted as error:
+                retries.pause_after(error)
 
     def _once(self, request: Request) -> Iterator[bytes]:
-        link = self._take()
+        link, response = self._take(), None
         try:
             response = self._exchange(link, request)
-            self._has_answered = True
+            self.has_answered = True
             error = None if response.status < 300 else refusal(response, self.server)
             while chunk := response.read(MB):
                 yield chunk
@@ -123,11 +101,11 @@ class Connection:
         except BaseException as broken:
             link.close()
             if isinstance(broken, _BROKEN):
-                raise _Interrupted(broken, arrived=True) from None
+                raise _Interrupted(broken, "midway" if response else "unanswered") from None
             raise
         self._idle.append((os.getpid(), link))
         if isinstance(error, ConnectionError):
-            raise _Interrupted(error, arrived=True)
+            raise _Interrupted(error, "unanswered")
         if error:
             raise error
 
@@ -174,9 +152,41 @@ class Connection:
                 "set MRJOBS_TLS_CA to the certificate of the authority that signed it"
             ) from None
         except _BROKEN as error:
-            raise _Interrupted(error, arrived=False) from None
+            raise _Interrupted(error, "unsent") from None
         link.sock.settimeout(_SILENCE_SECONDS)
         return link
+
+
+class _Retries:
+    """Decides, for one request, whether to try again."""
+
+    def __init__(self, connection: Connection, request: Request) -> None:
+        self._connection = connection
+        self._repeatable = request.repeatable
+        self._deadline: float | None = None
+        self._pause = 0.02
+        self._breaks = 0
+
+    def pause_after(self, error: _Interrupted) -> None:
+        """Returns when the next try is due, or raises Unreachable."""
+        self._breaks += error.when == "midway"
+        if self._deadline is None or error.when == "midway":
+            self._deadline = time.monotonic() + self._connection.patience
+        if problem := self._reason_to_stop(error, time.monotonic() >= self._deadline):
+            raise Unreachable(problem) from None
+        time.sleep(self._pause)
+        self._pause = min(2 * self._pause, 0.5)
+
+    def _reason_to_stop(self, error: _Interrupted, too_late: bool) -> str:
+        server = self._connection.server
+        lost = f"the server at {server.url} stopped answering ({error})"
+        if error.when != "unsent" and not self._repeatable:
+            return f"{lost}; the request may have been carried out"
+        if not self._connection.has_answered:
+            return f"no mrjobs server answers at {server.url} ({error}); {server.hint}"
+        if self._breaks >= _BREAKS:
+            return f"the answer from {server.url} keeps breaking off; the server's log may say why"
+        return lost if too_late else ""
 
 
 class _Given:

@@ -144,6 +144,8 @@ class RemoteJob:
     def _waits(self, timeout: float | None, longest: float) -> Iterator[float]:
         """How long each next request may wait. A busy server answers at once, so pace them."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        if not self._connection.has_answered:
+            self.status()  # Only a server that has answered is waited for, if it restarts.
         while True:
             began = time.monotonic()
             yield round(max(0.0, min(longest, deadline - began)), 3)

@@ -88,6 +88,13 @@ def test_a_download_that_breaks_off_goes_on_where_it_was(serve):
     assert b"".join(client.job(JOB).download("jsonl")) == b"abcdef"
 
 
+def test_a_download_that_always_breaks_off_is_given_up(serve):
+    client, seen = serve(*[Broken(answer(b"abc", length=6))] * 10)
+    with pytest.raises(Unreachable, match="keeps breaking off"):
+        list(client.job(JOB).download("jsonl"))
+    assert len(seen) < 10
+
+
 @pytest.mark.parametrize("repeat", [b"xyzdef", b"ab", b""])
 def test_two_different_downloads_are_never_spliced(serve, repeat):
     client, _ = serve(Broken(answer(b"abc", length=6)), answer(repeat))

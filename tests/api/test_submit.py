@@ -1,8 +1,11 @@
+import io
 import json
 import math
+from urllib.parse import urlencode
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test.client import encode_multipart
 
 from dashboard.api.submissions import Submission
 from mrjobs import limits
@@ -142,6 +145,20 @@ def test_a_large_body_is_refused_unread(owner, kind, size, by_session):
     response = owner.request(REQUEST_METHOD="POST", PATH_INFO="/api/jobs/", **body)
     assert response.status_code == 413
     assert "MB" in response.json()["detail"]
+
+
+@pytest.mark.parametrize("kind", ["multipart", "urlencoded"])
+def test_a_form_that_breaks_off_is_not_taken_for_a_shorter_one(owner, kind):
+    form = {"builtin": "wordcount", "datasets": ["data/one", "data/two"]}
+    body = encode_multipart("edge", form) if kind == "multipart" else urlencode(form, True).encode()
+    types = {"multipart": "multipart/form-data; boundary=edge"}
+    request = {
+        "CONTENT_TYPE": types.get(kind, "application/x-www-form-urlencoded"),
+        "CONTENT_LENGTH": str(len(body)),
+        "wsgi.input": io.BytesIO(body[: body.index(b"two")]),
+    }
+    response = owner.request(REQUEST_METHOD="POST", PATH_INFO="/api/jobs/", **request)
+    assert response.json() == {"detail": "the request broke off before its end"}
 
 
 def test_an_anonymous_body_is_refused_unread(client, db):
