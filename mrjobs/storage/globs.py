@@ -167,9 +167,10 @@ class Position:
         ]
 
     @cached_property
-    def _deep(self) -> list[_Step]:
-        loops = [step for step in self.steps if step.text == "**"]
-        return loops + [step.contents for step in self.steps if step.ends and step.text != "**"]
+    def _deep(self) -> tuple[_Step, ...]:
+        """The steps that take any name that is not hidden."""
+        loops = (step for step in self.steps if step.text == "**")
+        return (*loops, *(step.contents for step in self.steps if step.ends and step.text != "**"))
 
     def _is_name(self, step: _Step) -> bool:
         # A stray file called `*.csv` must not stand in for all the others.
@@ -187,14 +188,16 @@ class Position:
         return self
 
     def step(self, name: str) -> "Position":
-        reached = [step for step in self._wild if step.accepts(name)]
-        reached += self.names.get(name, ())
-        if self._deep and not is_hidden(name):
-            reached += self._deep
-        key = tuple(reached)
-        if key not in self._next:
-            self._next[key] = Position(key)
-        return self._next[key]
+        reached = self._deep if self._deep and not is_hidden(name) else ()
+        for step in self._wild:
+            if step.accepts(name):
+                reached += (step,)
+        if name in self.names:
+            reached += tuple(self.names[name])
+        position = self._next.get(reached)
+        if position is None:
+            position = self._next[reached] = Position(reached)
+        return position
 
     def enter(self, path: str) -> "Position":
         position = self

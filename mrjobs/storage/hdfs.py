@@ -67,7 +67,7 @@ class HdfsStore:
         with ThreadPoolExecutor(_PARALLEL_CALLS) as pool:
             for start in range(0, len(files), _CALLS_AHEAD):
                 batch = files[start : start + _CALLS_AHEAD]
-                yield from pool.map(lambda file: self._facts(*file, detail), batch)
+                yield from pool.map(lambda file: self._facts(file[0], file[1], detail), batch)
 
     def _facts(self, address: str, item: Item, detail: Detail) -> Facts | None:
         assert item.stamp is not None

@@ -68,7 +68,7 @@ def open_regular(address: str) -> BinaryIO:
 
 def _tail(descriptor: int, size: int) -> int:
     """Never 0, which stands for "not taken"."""
-    start = max(0, size - _TAIL_BYTES)
+    start = size - _TAIL_BYTES if size > _TAIL_BYTES else 0
     return zlib.crc32(os.pread(descriptor, size - start, start)) + 1
 
 
@@ -195,9 +195,10 @@ class LocalStore:
             return Item(name, f"is a link that cannot be followed ({error.strerror})")
 
     def describe(self, files: Sequence[tuple[str, Item]], detail: Detail) -> Iterator[Facts | None]:
+        for_reading = detail is Detail.READING
         for address, _ in files:
             try:
-                yield Facts(_stamp(address, detail is Detail.READING))
+                yield Facts(_stamp(address, for_reading))
             except _ABSENT:
                 yield None
 

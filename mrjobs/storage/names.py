@@ -5,7 +5,6 @@ import re
 _MARKERS = re.compile(
     r"_(SUCCESS|FAILURE|temporary|metadata|common_metadata|spark_metadata|delta_log|logs"
     r"|impala_insert_staging|(started|committed)_(vacuum)?\d+)"
-    r"|lost\+found"
 )
 _MARKER_ENDINGS = (".mtd", "._COPYING_", "_$folder$")
 
@@ -19,7 +18,7 @@ def is_hidden(name: str, asked: str = "") -> bool:
         return True
     if name.endswith(_MARKER_ENDINGS):
         return not asked.endswith(_MARKER_ENDINGS)
-    return _MARKERS.fullmatch(name) is not None
+    return name == "lost+found" or (name.startswith("_") and bool(_MARKERS.fullmatch(name)))
 
 
 def to_bytes(name: str) -> bytes:
@@ -41,6 +40,4 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def join(folder: str, name: str) -> str:
-    if not folder or not name:
-        return folder or name
-    return folder + name if folder.endswith("/") else f"{folder}/{name}"
+    return f"{folder}/{name}" if folder and name and folder[-1] != "/" else folder + name

@@ -26,9 +26,9 @@ _MANIFEST_BYTES = 256 * MB
 _VERSION = OutputManifest(job="", files=()).version
 
 
-def read_manifest(store: Store, folder: str, path: str) -> OutputManifest | None:
-    """None if the `_manifest.json` there is some other program's."""
-    content = store.read(join(folder, OUTPUT_MANIFEST), _MANIFEST_BYTES)
+def read_manifest(store: Store, address: str, path: str) -> OutputManifest | None:
+    """The manifest of the folder `path`, or None if that file is some other program's."""
+    content = store.read(address, _MANIFEST_BYTES)
     try:
         found = msgspec.json.decode(content)
         if not isinstance(found, dict) or not {"version", "job", "files"} <= found.keys():
@@ -128,7 +128,8 @@ class Output:
             item is not None
             and (item.kind, item.target) == (FOLDER, "")
             and self._store.probe(self._folder, OUTPUT_MANIFEST)
-            and read_manifest(self._store, self._folder, self._path) == manifest
+            and read_manifest(self._store, join(self._folder, OUTPUT_MANIFEST), self._path)
+            == manifest
         ):
             raise InputError("already exists, and output is never overwritten", path=self._path)
 

@@ -8,7 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, Protocol
+
+from msgspec import Struct
 
 from mrjobs.errors import InputError
 from mrjobs.protocol.files import Block, Stamp
@@ -25,7 +27,7 @@ class Detail(Enum):
     READING = auto()  # Also that it can be read, and all it takes to notice a change.
 
 
-class Item(NamedTuple):
+class Item(Struct, gc=False):
     """One name in a folder."""
 
     name: str
@@ -34,7 +36,7 @@ class Item(NamedTuple):
     stamp: Stamp | None = None  # If the scan gave it for free.
 
 
-class Facts(NamedTuple):
+class Facts(Struct, gc=False):
     stamp: Stamp
     blocks: tuple[Block, ...] | None = None
 

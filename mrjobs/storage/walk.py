@@ -3,7 +3,6 @@
 import contextlib
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
@@ -38,8 +37,7 @@ class _Folder(NamedTuple):
     cursor: Cursor
 
 
-@dataclass(slots=True)
-class _Match:
+class _Match(msgspec.Struct, gc=False):
     store: Store
     address: str
     path: str
@@ -64,6 +62,7 @@ class Walk:
         self._visited: set[tuple[Store, str, frozenset[object]]] = set()
         self._matches: dict[tuple[Store, str], _Match] = {}
         self._present: set[int] = set()
+        self._starred: set[int] = set()  # Never a name, even if some file is called `*.csv`.
         self._promised: dict[str, tuple[int, ...]] = {}
         self._missed_by_case: list[str] = []
         self._passed_over: list[str] = []
@@ -72,6 +71,8 @@ class Walk:
         """The cursor for numbered patterns that are relative to the path `prefix`."""
         for index, pattern in patterns:
             self._named[shown(join(prefix, "/".join(split_pattern(pattern))))].append(index)
+            if "*" in pattern:
+                self._starred.add(index)
         return Cursor(
             Position.start((index, shown(pattern)) for index, pattern in patterns),
             Position.start((index, shown(pattern).lower()) for index, pattern in patterns),
@@ -134,6 +135,8 @@ class Walk:
             )
         exact, caseless = folder.cursor.exact.among(items), folder.cursor.caseless
         sizes = self._read_promises(folder, items, exact, whole)
+        for name in items.keys() & exact.names:
+            self._present.update(self._named.get(shown(join(folder.path, name)), ()))
         for name in sorted(items):
             item, after = items[name], exact.step(name)
             if sizes is not None and name not in sizes and name not in exact.names:
@@ -153,8 +156,9 @@ class Walk:
     ) -> dict[str, int] | None:
         """If this is an output folder, the sizes of its files."""
         manifest: OutputManifest | None = None
-        if OUTPUT_MANIFEST in items and items[OUTPUT_MANIFEST][1:3] == (FILE, ""):
-            manifest = read_manifest(folder.store, folder.address, shown(folder.path))
+        if (item := items.get(OUTPUT_MANIFEST)) and item.kind == FILE:
+            address = item.target or join(folder.address, item.name)
+            manifest = read_manifest(folder.store, address, shown(folder.path))
         if manifest is None:
             return None
         for file in manifest.files:
@@ -169,7 +173,6 @@ class Walk:
         if not cursor.exact and not cursor.caseless:
             return
         path = join(parent.path, item.name)
-        self._present.update(self._named.get(shown(path), ()))
         if item.target:
             self._pending.appendleft(_Folder(parent.store, item.target, path, cursor))
         else:
@@ -200,7 +203,6 @@ class Walk:
         self, folder: _Folder, item: Item, patterns: tuple[int, ...], size: int | None
     ) -> None:
         path, address = join(folder.path, item.name), join(folder.address, item.name)
-        self._present.update(self._named.get(shown(path), ()))
         match = _Match(folder.store, item.target or address, path, item, patterns, size)
         first = self._matches.setdefault((folder.store, address), match)
         if first is not match:
@@ -237,7 +239,7 @@ class Walk:
         missed = set(self._missed_by_case).difference(file.path for file in files)
         return Listing(
             files=files,
-            present=tuple(sorted(self._present)),
+            present=tuple(sorted(self._present - self._starred)),
             promised=self._promised,
             missed_by_case=tuple(sorted(missed)[:_EXAMPLES]),
             passed_over=tuple(passed_over),

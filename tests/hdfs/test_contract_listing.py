@@ -67,6 +67,7 @@ def test_a_file_called_star_does_not_hide_the_others(disk, namespace):
     disk.write("*.csv")
     disk.write("a.csv")
     assert paths(namespace, "r/*.csv") == ["*.csv", "a.csv"]
+    assert namespace.list(["r/*.csv"]).present == ()
     assert paths(namespace, "r/[*].csv") == ["*.csv"]
 
 
