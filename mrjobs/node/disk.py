@@ -12,7 +12,6 @@ from mrjobs.protocol.messages import Vitals
 from mrjobs.protocol.work import Failure
 from mrjobs.runner.attempt import Attempt
 from mrjobs.runner.failures import size_text
-from mrjobs.runner.workspace import tree_bytes
 
 # A task that has written less than this is not why the disk is full.
 HEAVY_WRITER = 64 * MB
@@ -30,9 +29,7 @@ class Disk:
         site = self._site
         site.cache.trim()
         site.kept.trim()
-        writers = {
-            by: tree_bytes(runner.workspace.folder) for runner, by in site.pool.busy().items()
-        }
+        writers = {by: runner.workspace.disk_bytes() for runner, by in site.pool.busy().items()}
         try:
             self.paused = self._keep_free(writers) or self._keep_within_limit(writers)
             disk = shutil.disk_usage(site.config.folder)

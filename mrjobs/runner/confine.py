@@ -13,6 +13,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from mrjobs.runner.syscalls import calls_here, restrict_calls
 from mrjobs.runner.wire import Rules
 
 ABI_TCP = 4
@@ -45,7 +46,7 @@ def landlock_abi() -> int:
 
 
 def can_confine() -> bool:
-    return landlock_abi() >= ABI_SIGNALS
+    return landlock_abi() >= ABI_SIGNALS and calls_here() is not None
 
 
 def confine(folder: Path, rules: Rules) -> None:
@@ -57,6 +58,9 @@ def confine(folder: Path, rules: Rules) -> None:
         isolated = isolate(work, network=bool(rules.ports))
         drop_capabilities()
         _restrict(folder, rules, isolated)
+        if calls := calls_here():
+            unix_sockets = landlock_abi() >= ABI_UNIX_SOCKETS
+            restrict_calls(calls, metadata=isolated, unix_sockets=unix_sockets)
     os.chdir(work)
 
 

@@ -109,7 +109,7 @@ class Machine:
             self._here.close()
 
     def _debug(self, work: Work, execution: Execution) -> Outcome:
-        """An exception is final here, so a split starts where the last one ended, not at a guess."""
+        """An exception is final here, so a split starts where the last ended, not at a guess."""
         piece = work.pieces[0] if work.pieces else None
         if piece and not piece.exact and (end := self._ends.get((piece.file.path, piece.start))):
             work = replace(work, pieces=(replace(piece, start=end, exact=True),))

@@ -119,8 +119,9 @@ class Runner:
         return self.resident
 
     def forget(self, job: str) -> None:
-        """Drop a job's modules and files. Whatever it left running can only go with the runner."""
-        if self.threads_left or len(memory.descendants(self._guard.pid)) > 1:
+        """Drop a job's modules and files. Whatever else it left can only go with the runner."""
+        has_children = len(memory.descendants(self._guard.pid)) > 1
+        if self.threads_left or has_children or self.workspace.is_littered():
             self.broken = True
             return
         with contextlib.suppress(Failed):

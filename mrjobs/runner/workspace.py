@@ -16,12 +16,15 @@ from pathlib import Path
 
 from mrjobs import builtin
 from mrjobs.errors import InputError
+from mrjobs.limits import MB
 from mrjobs.protocol.files import DataFile
 from mrjobs.protocol.work import Failure, Program, Side
 from mrjobs.runner.failures import Failed
 from mrjobs.runner.host import spelling
 from mrjobs.runner.supplies import Supplies
 from mrjobs.storage.names import is_plain
+
+MOST_LITTER = 16 * MB
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
@@ -131,6 +134,13 @@ class Workspace:
         problem = f"the task's output {names[-1]!r} is missing, or is a link or a folder"
         raise Failed(Failure("script", problem))
 
+    def disk_bytes(self) -> int:
+        """What it has written and been sent. Links to the node's own files take no space."""
+        return _tree_bytes(self.work, linked=True) + _tree_bytes(self._given, linked=False)
+
+    def is_littered(self) -> bool:
+        return _tree_bytes(self.work, linked=True) > MOST_LITTER
+
     def remove(self) -> None:
         remove_abandoned(self.folder)
 
@@ -156,8 +166,7 @@ def remove_tree(path: Path) -> None:
             shutil.rmtree(path, ignore_errors=True)
 
 
-def tree_bytes(folder: Path) -> int:
-    """The disk space under a folder, leaving out files that are also linked elsewhere."""
+def _tree_bytes(folder: Path, *, linked: bool) -> int:
     total, folders = 0, [str(folder)]
     while folders:
         with contextlib.suppress(OSError), os.scandir(folders.pop()) as entries:
@@ -166,7 +175,7 @@ def tree_bytes(folder: Path) -> int:
                     facts = entry.stat(follow_symlinks=False)
                     if stat.S_ISDIR(facts.st_mode):
                         folders.append(entry.path)
-                    elif facts.st_nlink == 1:
+                    elif linked or facts.st_nlink == 1:
                         total += facts.st_blocks * 512
     return total
 

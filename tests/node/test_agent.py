@@ -1,5 +1,10 @@
 """Messages may be lost, repeated or late."""
 
+from pathlib import Path
+
+import psutil
+import pytest
+
 from mrjobs.limits import MB
 from mrjobs.protocol.files import OutputManifest
 from mrjobs.protocol.messages import (
@@ -118,6 +123,21 @@ def test_output_survives_a_late_kill_and_a_restart_until_released(new_host):
     wait_until(lambda: not list((after.config.folder / "scratch").iterdir()), "the clean-up")
     assert after.heartbeat().jobs == ()
     assert not list(after.config.folder.glob("runners/*/given/*"))
+
+
+@pytest.mark.parametrize(
+    "leftover",
+    [
+        "subprocess.Popen(['sleep', '600'])",
+        "import threading; threading.Thread(target=time.sleep, args=(600,)).start()",
+        "open('litter', 'wb').write(bytes(20_000_000))",
+    ],
+)
+def test_what_a_job_leaves_in_a_runner_goes_with_the_job(a, leftover):
+    ((pid, folder),) = a.emitted(f"{leftover}; emit(os.getpid(), os.getcwd())", job="j").items()
+    wait_until(a.agent.is_idle)
+    a.agent.handle(Tidy(release=("j",)))
+    wait_until(lambda: not psutil.pid_exists(pid) and not Path(folder).exists(), "the clean-up")
 
 
 def test_staged_output_is_published_or_discarded(a):

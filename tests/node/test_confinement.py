@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -78,8 +79,6 @@ def test_a_root_can_be_read_but_not_changed(a, statement):
 @confined
 @pytest.mark.parametrize("statement", ["os.chmod(a['path'], 0)", "os.utime(a['path'], (0, 0))"])
 def test_nor_can_a_files_mode_or_time(a, statement):
-    if not is_isolated(a):
-        pytest.skip("needs unprivileged namespaces")
     assert denied(a, statement, path=a.real(a.write("kept").path))
 
 
@@ -104,6 +103,7 @@ def test_another_owners_files_are_out_of_reach(a):
     [
         "os.kill(int(a['pid']), signal.SIGTERM)",
         "os.kill(os.getppid(), 0)",
+        "import resource as r; r.prlimit(int(a['pid']), r.RLIMIT_CORE, (0, 0))",
         "open(f'/proc/{a[\"pid\"]}/environ').read()",
         "open(f'/proc/{a[\"pid\"]}/mem', 'rb')",
         "os.readlink(f'/proc/{a[\"pid\"]}/fd/0')",
@@ -149,11 +149,13 @@ def test_ordinary_python_still_works(a):
             with multiprocessing.get_context(method).Pool(1) as pool:
                 emit(method, pool.map(abs, [-1, -2]))
         with tempfile.TemporaryDirectory() as folder:
-            emit("copy", open(shutil.copy2(files[0], folder)).read()[0])
+            copy = shutil.copy2 if job.args["isolated"] else shutil.copyfile
+            emit("copy", open(copy(files[0], f"{folder}/copy")).read()[0])
             sqlite3.connect(f"{folder}/db").execute("create table t (x)")
         emit("shell", subprocess.check_output("echo x | tr x y 2>/dev/null", shell=True))
     """
-    assert a.emitted(body) == {"fork": [1, 2], "spawn": [1, 2], "copy": "a", "shell": b"y\n"}
+    found = a.emitted(body, {"isolated": sys.platform != "linux" or is_isolated(a)})
+    assert found == {"fork": [1, 2], "spawn": [1, 2], "copy": "a", "shell": b"y\n"}
 
 
 def test_a_link_in_place_of_an_output_file_is_not_followed(a):
