@@ -58,7 +58,9 @@ def count_rows(rows: NumberRows, emit: Any) -> None:
 
 def plan(_: str, counts: Iterable[tuple[int, str, int, Any]]) -> dict[str, Any]:
     """Counts come in input order, so running totals say where each split and each file begins."""
-    tops, before, heights = {}, {}, Counter[str]()
+    tops: dict[str, Top] = {}
+    heights = Counter[str]()
+    before: dict[int, int] = {}  # For each split, the rows above it in its file.
     for split, path, count, top in counts:
         if path not in tops:
             tops[path] = Top(*top)
@@ -77,7 +79,8 @@ def plan(_: str, counts: Iterable[tuple[int, str, int, Any]]) -> dict[str, Any]:
         job.log(f"warning: {warning}")
     if names is not None:
         names += ("",) * (shape[1] - width)
-    return {"shape": shape, "height": height, "names": names, "files": files, "before": before}
+    places = {"height": height, "files": files, "before": before}
+    return {"rows": shape[0], "cols": shape[1], "names": names, **places}
 
 
 def place_rows(rows: NumberRows, emit: Any) -> None:
@@ -91,7 +94,7 @@ def place_rows(rows: NumberRows, emit: Any) -> None:
         return
     height, width = cells.shape
     row = file_start + max(first, 0)
-    layout = Layout.plan(*planned["shape"], job.args.get("partition") or "rows")
+    layout = Layout.plan(planned["rows"], planned["cols"], job.args.get("partition") or "rows")
     pairs = [
         writing.scatter(layout, row, 0, cells if order is None else cells[:, order]),
         writing.scatter_zeros(layout, range(row, row + height), range(width, layout.cols)),

@@ -8,7 +8,7 @@ from mrjobs.matrix.samples import Sampler, column_list
 
 check_arguments("moments", job.args)
 CHOSEN = column_list(job.args["column"], "column")
-SAMPLER = Sampler(job.args, job.matrix)
+SAMPLER = Sampler(agg.moments.statistic, job.args, job.matrix)
 ORDER = int(job.args["order"]) if job.args.get("order") else None
 
 columns = SAMPLER.declared(CHOSEN)
@@ -18,7 +18,7 @@ reuse = True
 
 def map_batch(batch: Any, emit: Any) -> None:
     for column in CHOSEN:
-        SAMPLER.emit(batch, emit.frame, [column], column)
+        SAMPLER.emit(batch, emit, [column], column)
 
 
 reducer = agg.moments(order=ORDER, weight_kind=job.args.get("weight_kind"))

@@ -14,13 +14,18 @@ from mrjobs.matrix.reports import WeightKind, report_covariance, report_moments
 
 
 class _Weighted(Aggregator):
-    """A value is the statistic's variables, then a weight if there is one."""
+    """A value is the statistic's variables, then a weight if there is one.
+
+    A map function that has many values of one key at hand may emit their states instead, as dicts.
+    """
 
     statistic: ClassVar[Statistic]
     takes: ClassVar[str]
     weight_kind: WeightKind | None = None
 
     def start(self, values: pl.Series) -> Fold:
+        if columns.is_record(values.dtype) and tuple(values.struct.fields) == self.statistic.fields:
+            return self.merge(values)
         items = self._items(values)
         numbers = {str(at): columns.floats(item, self.name) for at, item in enumerate(items)}
         return by_group(columns.record(numbers), self._of_rows)

@@ -86,7 +86,7 @@ class BlockedMatrix:
     def row_vector(self, row: int | None = None) -> Dense:
         """A matrix of one row as a flat array; or that row, from 0, of any matrix."""
         row = self._only("row", self.layout.rows, row)
-        return self.region(range(row, row + 1), range(self.layout.cols))[0]
+        return self.region(range(row, row + 1), range(self.layout.cols)).ravel()
 
     def column_vector(self, column: int | str | None = None) -> Dense:
         """A matrix of one column as a flat array; or that column, by name or position from 0."""

@@ -4,7 +4,7 @@ SciPy takes a fifth of a second to import, so it loads only once something is sp
 """
 
 import struct
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +45,7 @@ def multiply(left: Cells, right: Cells) -> Cells:
         if not all(np.isfinite(side).all() for side in values):
             left, right = to_dense(left), to_dense(right)
     with np.errstate(all="ignore"):
-        return left @ right
+        return cast("Cells", left @ right)
 
 
 def encode(cells: Cells) -> bytes:

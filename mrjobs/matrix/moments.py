@@ -25,8 +25,8 @@ States: TypeAlias = dict[str, Floats]
 Powers: TypeAlias = tuple[int, ...]
 
 TALLIES = ("count", "missing", "fractional", "squared_weight")
-# The temporaries for this many rows stay in the processor's cache.
-CHUNK_ROWS = 48_000
+# Enough rows to outweigh the calls into NumPy, and few enough to keep the temporaries small.
+CHUNK_ROWS = 250_000
 
 
 class Statistic:
@@ -189,7 +189,8 @@ class _Runs:
     def __init__(self, groups: Groups | None, size: int) -> None:
         self.size = size
         self._groups = groups if size > 1 else None
-        self._starts = self._present = np.zeros(1, np.intp)
+        self._starts: Groups = np.zeros(1, np.intp)
+        self._present = self._starts
         if self._groups is not None and len(self._groups):
             changes = np.flatnonzero(self._groups[1:] != self._groups[:-1]) + 1
             self._starts = np.concatenate([self._starts, changes])
@@ -217,7 +218,12 @@ class _Runs:
         return by_group[:1] if self._groups is None else by_group[self._groups]
 
     def _reduce(self, operation: np.ufunc, column: Floats, empty: float) -> Floats:
+        if not len(column):
+            return np.full(self.size, empty)
+        alone = len(column) == len(self._starts)
+        present = column if alone else operation.reduceat(column, self._starts)
+        if len(present) == self.size:
+            return present
         reduced = np.full(self.size, empty)
-        if len(column):
-            reduced[self._present] = operation.reduceat(column, self._starts)
+        reduced[self._present] = present
         return reduced

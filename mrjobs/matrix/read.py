@@ -30,6 +30,11 @@ from mrjobs.protocol.work import Piece
 
 # Told from a caller's own NaN by identity, because a sidecar overrides only the default.
 _DEFAULT_FILL = float("nan")
+_STREAM = "<stream>"
+_BLANK_END = (
+    "the last row has no values, and was read as NaN. If a spreadsheet left such rows, delete "
+    'them; if they are meant, pass fill=float("nan")'
+)
 
 
 @dataclass(frozen=True)
@@ -94,26 +99,36 @@ def read_matrix(
     request = _Request(
         parse_read(options), _fill(fill), _size(rows, "rows"), _size(cols, "cols"), _flag(sparse)
     )
-    if isinstance(source, str | os.PathLike):
-        with closing(Source(os.fsdecode(source))) as files:
-            name = files.name
-            stack, request = _read_files(files, request)
-    elif hasattr(source, "read"):
-        name = "<stream>"
-        stack = _read_stream(source, name, request)
-    else:
-        raise UsageError(f"source must be a path or an open stream, not {type(source).__name__}")
+    try:
+        name, stack, request = _read(source, request)
+    except InputError as error:
+        # The reader advises commands' users. Here its options are keyword arguments.
+        error.message = error.message.replace("--read ", "")
+        raise error from None
     if not stack.rows:
         raise InputError("there are no rows of numbers here", path=name)
     shape, warning = padded_shape((stack.rows, stack.width), request.rows, request.cols, name)
+    if stack.ends_blank and request.fill is _DEFAULT_FILL and request.rows is None:
+        warning = warning or f"{name}: {_BLANK_END}"
     if warning:
         warnings.warn(warning, stacklevel=2)
     return stack.finish(shape)
 
 
+def _read(source: object, request: _Request) -> tuple[str, Stack, _Request]:
+    """The source's name, its rows, and the request with whatever a sidecar added."""
+    if isinstance(source, str | os.PathLike):
+        with closing(Source(os.fsdecode(source))) as files:
+            return files.name, *_read_files(files, request)
+    if not hasattr(source, "read"):
+        raise UsageError(f"source must be a path or an open stream, not {type(source).__name__}")
+    return _STREAM, _read_stream(source, request), request
+
+
 def _read_files(source: Source, request: _Request) -> tuple[Stack, _Request]:
     if any(file.path.endswith((DESCRIPTION, PARTITION_SUFFIX)) for file in source.files):
         stack = _read_blocked(source.blocked(), request.sparse)
+        request = replace(request, fill=None)  # It has no empty cells.
     else:
         if given := source.sidecar():
             request = request.completed_by(given)
@@ -140,15 +155,15 @@ def _read_text(source: Source, request: _Request) -> Stack:
     return stack
 
 
-def _read_stream(stream: Any, name: str, request: _Request) -> Stack:
+def _read_stream(stream: Any, request: _Request) -> Stack:
     read = request.read
     if isinstance(stream.read(0), str):
         stream, read = _Encoded(stream), msgspec.structs.replace(read, encoding="utf-8")
-    piece = Piece(DataFile(name, UNTIL_END, {}), "", 0, UNTIL_END, 0)
+    piece = Piece(DataFile(_STREAM, UNTIL_END, {}), "", 0, UNTIL_END, 0)
     reader = SplitReader(cast(BinaryIO, stream), piece, read, None)
     stack = Stack(reader.width(), request.sparse)
     for batch in batches(reader, request.fill):
-        stack.add(*compact(to_cells(batch, request.fill, name), request.sparse))
+        stack.add(*compact(to_cells(batch, request.fill, _STREAM), request.sparse))
     return stack
 
 

@@ -1,13 +1,16 @@
 """The figures that users see, from finished states. A figure that is undefined is null."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from mrjobs.matrix.moments import COVARIANCE, MOMENTS, Floats
+from mrjobs.matrix.moments import COVARIANCE, MOMENTS, Floats, States
 
 WeightKind = Literal["frequency", "reliability"]
+Flags: TypeAlias = NDArray[np.bool_]
 
 FRACTIONAL_NOTE = (
     "the weights are not whole numbers, so sample estimates need to know what they mean: "
@@ -16,62 +19,78 @@ FRACTIONAL_NOTE = (
 # Nine weights of 1/9 add up to a little over 1, and must not be divided by the excess.
 _ROUNDING = 1e-9
 
-_COUNT, _WEIGHT = pl.col("count"), pl.col("weight")
-_TALLIES = (_COUNT.cast(pl.Int64), pl.col("missing").cast(pl.Int64), _WEIGHT)
+
+class _Figure(NamedTuple):
+    values: Floats
+    defined: Flags | bool = True
 
 
+@np.errstate(all="ignore")
 def report_moments(states: Mapping[str, Floats], kind: WeightKind | None = None) -> pl.DataFrame:
     """One row a state. The column `note` is there only if some row needs it."""
-    squares = _squares("x")
-    m2, m3, m4 = squares / _WEIGHT, pl.col("sum_xxx") / _WEIGHT, pl.col("sum_xxxx") / _WEIGHT
-    variance = squares / _degrees_of_freedom(kind)
+    sums = MOMENTS.centred(states)
+    squares = _squares(sums, "x")
+    m2, m3, m4 = (each / sums["weight"] for each in (squares, sums["sum_xxx"], sums["sum_xxxx"]))
+    free, is_sample = _degrees_of_freedom(sums, kind)
     figures = {
-        "min": pl.col("min_x"),
-        "max": pl.col("max_x"),
-        "mean": pl.col("mean_x"),
-        "m2": m2,
-        "m3": m3,
-        "m4": m4,
-        "variance": variance,
-        "sd": variance.sqrt(),
-        "skewness": pl.when(m2 != 0).then(m3 / m2 / m2.sqrt()),
-        "kurtosis": pl.when(m2 != 0).then(m4 / m2 / m2 - 3),
+        "min": _Figure(sums["min_x"]),
+        "max": _Figure(sums["max_x"]),
+        "mean": _Figure(sums["mean_x"]),
+        "m2": _Figure(m2),
+        "m3": _Figure(m3),
+        "m4": _Figure(m4),
+        "variance": _Figure(squares / free, is_sample),
+        "sd": _Figure(np.sqrt(squares / free), is_sample),
+        "skewness": _Figure(m3 / m2 / np.sqrt(m2), m2 != 0),
+        "kurtosis": _Figure(m4 / m2 / m2 - 3, m2 != 0),
     }
-    return _report(MOMENTS.centred(states), figures, kind)
+    return _report(sums, figures, kind)
 
 
+@np.errstate(all="ignore")
 def report_covariance(states: Mapping[str, Floats], kind: WeightKind | None = None) -> pl.DataFrame:
     """One row a state, with `note` as for moments."""
-    products = pl.col("sum_xy")
-    spread = _squares("x").sqrt() * _squares("y").sqrt()
+    sums = COVARIANCE.centred(states)
+    products = sums["sum_xy"]
+    spread = np.sqrt(_squares(sums, "x")) * np.sqrt(_squares(sums, "y"))
+    # An overflowed spread would otherwise pass for a correlation of 0.
+    spread[np.isinf(spread)] = np.nan
+    free, is_sample = _degrees_of_freedom(sums, kind)
     figures = {
-        "mean_x": pl.col("mean_x"),
-        "mean_y": pl.col("mean_y"),
-        "covariance": products / _degrees_of_freedom(kind),
-        "population_covariance": products / _WEIGHT,
-        "correlation": pl.when(spread != 0).then((products / spread).clip(-1.0, 1.0)),
+        "mean_x": _Figure(sums["mean_x"]),
+        "mean_y": _Figure(sums["mean_y"]),
+        "covariance": _Figure(products / free, is_sample),
+        "population_covariance": _Figure(products / sums["weight"]),
+        "correlation": _Figure(np.clip(products / spread, -1.0, 1.0), spread != 0),
     }
-    return _report(COVARIANCE.centred(states), figures, kind)
+    return _report(sums, figures, kind)
 
 
-def _report(
-    states: Mapping[str, Floats], figures: Mapping[str, pl.Expr], kind: WeightKind | None
-) -> pl.DataFrame:
-    columns = [pl.when(_COUNT > 0).then(figure).alias(name) for name, figure in figures.items()]
-    if kind is None and states["fractional"].any():
-        note = pl.when(pl.col("fractional") > 0).then(pl.lit(FRACTIONAL_NOTE))
-        columns.append(note.alias("note"))
-    return pl.DataFrame(states).select(*_TALLIES, *columns)
+def _report(sums: States, figures: Mapping[str, _Figure], kind: WeightKind | None) -> pl.DataFrame:
+    columns = [pl.Series(name, sums[name].astype(np.int64)) for name in ("count", "missing")]
+    columns.append(pl.Series("weight", sums["weight"]))
+    for name, (values, defined) in figures.items():
+        columns.append(_only_where(pl.Series(name, values), (sums["count"] > 0) & defined))
+    if kind is None and sums["fractional"].any():
+        notes = pl.Series("note", [FRACTIONAL_NOTE]).new_from_index(0, len(sums["count"]))
+        columns.append(_only_where(notes, sums["fractional"] > 0))
+    return pl.DataFrame(columns)
 
 
-def _squares(variable: str) -> pl.Expr:
+def _only_where(column: pl.Series, defined: Flags) -> pl.Series:
+    return column if defined.all() else column.set(pl.Series(~defined), None)
+
+
+def _squares(sums: States, variable: str) -> Floats:
     # Rounding can leave a sum of squares just under zero.
-    return pl.col(f"sum_{variable * 2}").clip(lower_bound=0.0)
+    return np.maximum(sums[f"sum_{variable * 2}"], 0.0)
 
 
-def _degrees_of_freedom(kind: WeightKind | None) -> pl.Expr:
+def _degrees_of_freedom(sums: States, kind: WeightKind | None) -> tuple[Floats, Flags]:
+    """What a sample estimate divides by, and whether there is such an estimate."""
+    weight = sums["weight"]
     if kind == "reliability":
-        free = _WEIGHT - pl.col("squared_weight") / _WEIGHT
-        return pl.when((_COUNT > 1) & (free > _WEIGHT * _ROUNDING)).then(free)
-    are_counts = pl.lit(True) if kind == "frequency" else pl.col("fractional") == 0
-    return pl.when(are_counts & (_WEIGHT > 1 + _ROUNDING)).then(_WEIGHT - 1)
+        free = weight - sums["squared_weight"] / weight
+        return free, (sums["count"] > 1) & (free > weight * _ROUNDING)
+    are_counts = (sums["fractional"] == 0) | (kind == "frequency")
+    return weight - 1, are_counts & (weight > 1 + _ROUNDING)

@@ -4,12 +4,13 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from mrjobs.errors import InputError, UsageError
 from mrjobs.matrix.blocked import BlockedMatrix
 from mrjobs.matrix.cells import Dense
-from mrjobs.matrix.moments import check_weights
+from mrjobs.matrix.moments import Groups, Statistic
 from mrjobs.matrix.stripes import Stripe
 
 Column = str | int
@@ -40,13 +41,17 @@ class Sampler:
     """Reads the arguments `by`, `weight` and `weight_matrix`, and applies them to each batch."""
 
     def __init__(
-        self, args: Mapping[str, Any], open_matrix: Callable[[str], BlockedMatrix]
+        self,
+        statistic: Statistic,
+        args: Mapping[str, Any],
+        open_matrix: Callable[[str], BlockedMatrix],
     ) -> None:
+        self._statistic = statistic
         by, weight = args.get("by"), args.get("weight")
         self._by = None if by is None else one_column(by, "by")
         self._weight = None if weight is None else one_column(weight, "weight")
-        self._weight_matrix = None if args.get(WEIGHT_MATRIX) is None else open_matrix
-        if self._weight is not None and self._weight_matrix:
+        self._open_matrix = None if args.get(WEIGHT_MATRIX) is None else open_matrix
+        if self._weight is not None and self._open_matrix:
             raise UsageError("give weight or weight_matrix, not both", "args")
 
     def key_names(self, label: str) -> tuple[str, ...]:
@@ -59,29 +64,39 @@ class Sampler:
         return groups | {str(column): float for column in (*columns, *weights)}
 
     def emit(
-        self,
-        batch: pl.DataFrame | Stripe,
-        emit_frame: Callable[..., None],
-        columns: Sequence[Column],
-        label: Column,
+        self, batch: pl.DataFrame | Stripe, emit: Any, columns: Sequence[Column], label: Column
     ) -> None:
-        """Emit each row's `columns` and weight, under `label` or `(group, label)`."""
+        """Emit the state of the batch's `columns` under `label`, or one for each (group, label).
+
+        States rather than rows, because grouping by a constant or a pair costs more than they do.
+        """
         if isinstance(batch, Stripe) and not batch.holds(columns[0]):
             return  # Another partition has these columns.
-        values = [_column(batch, column) for column in columns]
-        if self._weight is not None:
-            values.append(_column(batch, self._weight))
-        elif self._weight_matrix:
-            matrix = self._weight_matrix(WEIGHT_MATRIX)
-            values.append(pl.Series(_joined_weights(batch, columns, matrix)))
-        if len(values) > len(columns):
-            check_weights(values[-1].to_numpy())  # Here, the error can name the file.
-        table = {str(at): series for at, series in enumerate(values)}
-        value = list(table) if len(table) > 1 else "0"
-        key: Any = pl.lit(label)
-        if self._by is not None:
-            table["by"], key = _column(batch, self._by), ["by", key]
-        emit_frame(pl.DataFrame(table), key=key, value=value)
+        values = [_column(batch, column).to_numpy() for column in columns]
+        weights = self._weights(batch, columns)
+        fields = self._statistic.fields
+        if self._by is None:
+            state = self._statistic.of_rows(values, weights)
+            emit(label, {name: state[name].item() for name in fields})
+            return
+        keys, order, groups = _group(_column(batch, self._by))
+        weights = None if weights is None else weights[order]
+        states = self._statistic.of_rows([v[order] for v in values], weights, groups, len(keys))
+        table = pl.DataFrame({name: states[name] for name in fields})
+        emit.frame(table, key=[pl.lit(keys), pl.lit(label)], value=pl.struct(pl.all()))
+
+    def _weights(self, batch: pl.DataFrame | Stripe, columns: Sequence[Column]) -> Dense | None:
+        if self._open_matrix:
+            return _joined_weights(batch, columns, self._open_matrix(WEIGHT_MATRIX))
+        return None if self._weight is None else _column(batch, self._weight).to_numpy()
+
+
+def _group(keys: pl.Series) -> tuple[pl.Series, Groups, Groups]:
+    """The distinct keys, an order of rows that brings equal ones together, and their numbers."""
+    rows = keys.alias("key").to_frame().with_row_index("row").lazy()
+    distinct, members = rows.group_by("key", maintain_order=True).all().collect(engine="in-memory")
+    groups = np.repeat(np.arange(len(distinct)), members.list.len().to_numpy())
+    return distinct, members.explode().to_numpy(), groups
 
 
 def _column(batch: pl.DataFrame | Stripe, column: Column) -> pl.Series:

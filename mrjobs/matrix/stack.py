@@ -35,6 +35,7 @@ class Stack:
         self.rows = 0
         self.width = width
         self._sparse = sparse
+        self._last: Cells = np.zeros((1, 1))
         self._nonzeros = 0
         self._head = np.empty((0, width))
         self._head_rows = 0
@@ -44,6 +45,7 @@ class Stack:
         """`expected_rows` is a guess at the whole. Memory that is never touched costs nothing."""
         self.rows += cells.shape[0]
         self._nonzeros += nonzeros
+        self._last = cells
         if self._is_thin():
             cells = to_sparse(cells)
         if not isinstance(cells, np.ndarray) or self._tail:
@@ -53,6 +55,11 @@ class Stack:
             self._grow(self.rows, expected_rows)
         self._head[self._head_rows : self.rows] = cells
         self._head_rows = self.rows
+
+    @property
+    def ends_blank(self) -> bool:
+        """Whether the last row is all NaN."""
+        return bool(np.isnan(to_dense(self._last[-1:])).all())
 
     def finish(self, shape: tuple[int, int]) -> Cells:
         """The rows, padded with zeros to `shape`."""
@@ -93,5 +100,5 @@ def _stack_sparse(runs: list[Cells], shape: tuple[int, int]) -> Sparse:
     from scipy.sparse import vstack
 
     stacked: Sparse = vstack([to_sparse(run) for run in runs], format="csr")
-    stacked.resize(shape)
+    stacked.resize(*shape)
     return stacked

@@ -80,8 +80,9 @@ def gather(key: Key, values: Iterable[bytes], output_file: Callable[[str], Path]
 
     if number == _TOTALS:
         nonzeros = _add_up(layout, without_names())
-        fields = msgspec.structs.asdict(layout) | {"names": names, "nonzeros": nonzeros}
-        output_file(DESCRIPTION).write_bytes(msgspec.json.encode(Description(**fields)) + b"\n")
+        fields = msgspec.structs.asdict(msgspec.structs.replace(layout, names=names))
+        description = Description(**fields, nonzeros=nonzeros)
+        output_file(DESCRIPTION).write_bytes(msgspec.json.encode(description) + b"\n")
         return
     with output_file(partition_name(number)).open("wb") as file:
         writer = _write_blocks(layout, without_names(), file)

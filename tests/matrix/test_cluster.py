@@ -1,6 +1,9 @@
 """Matrices, statistics and their examples on a real cluster of two nodes."""
 
+import contextlib
+import itertools
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -68,29 +71,39 @@ def test_touching_one_block_moves_one_partition_once_a_node(cluster, folder, tmp
     assert len(partitions) == 10
     for name, content in files.items():
         cluster.nodes["a"].write(f"{folder}/m/{name}", content)
-    for number in range(8):
-        cluster.nodes["b"].write(f"{folder}/in/{number}.txt", "line\n")
+    nodes = {name: cluster.nodes[name] for name in "ab"}
+    for (name, node), number in itertools.product(nodes.items(), range(4)):
+        node.write(f"{folder}/in/{name}{number}.txt", "line\n")
     script = cluster.script("""
         from mrjobs import job
 
         def mapper(files, emit):
-            emit(job.node, job.matrix("m").block(21, 0).sum())
+            total = job.matrix("m").block(21, 0).sum()
+            emit(job.node, (total, job.side_file("m", "part-00005.mrblocks").stat().st_ino))
 
-        def reducer(node, sums):
-            return list(sums)
+        def reducer(node, seen):
+            return list(seen)
     """)
 
-    def touch():
-        job = cluster.client.submit(
-            script, f"{folder}/in", sides={"m": f"{folder}/m"}, partition_max=1, nodes=["b"]
-        )
-        assert_allclose(job.result().to_dict()["b"], [values[21_000:22_000].sum()] * 8)
-        return job.status()["remote_bytes"]
+    def copies(node):
+        """Each partition that the node has fetched, by inode: a second transfer makes another."""
+        found = {}
+        for parent, _, names in os.walk(node.home):
+            for path in (Path(parent, name) for name in names):
+                with contextlib.suppress(OSError):  # The node is tidying up meanwhile.
+                    facts = path.stat()
+                    if facts.st_size in map(len, partitions) and not path.is_relative_to(node.data):
+                        found[facts.st_ino] = partitions.get(path.read_bytes())
+        return {inode: name for inode, name in found.items() if name}
 
-    moved = touch()
-    one = len(files["part-00005.mrblocks"])
-    assert one <= moved <= one + 2 * len(files["shape.mrmatrix"])
-    assert touch() == 0
+    options = {"sides": {"m": f"{folder}/m"}, "partition_max": 1, "locality": "strict"}
+    jobs = [cluster.client.submit(script, f"{folder}/in", **options).result() for _ in range(2)]
+
+    for name, node in nodes.items():
+        totals, inodes = zip(*(seen for job in jobs for seen in job.to_dict()[name]), strict=True)
+        assert_allclose(totals, [values[21_000:22_000].sum()] * 8)
+        assert copies(node) == dict.fromkeys(inodes, "part-00005.mrblocks")
+        assert len(set(inodes)) == 1
 
 
 def test_lookup_join(cluster, folder):

@@ -99,6 +99,19 @@ def test_a_larger_declared_shape_pads_and_warns(save, as_sparse):
     assert_array_equal(matrix.toarray() if as_sparse else matrix, [[1, 2, 0], [0, 0, 0]])
 
 
+def test_empty_rows_at_the_end_are_kept_with_a_warning(save, recwarn):
+    path = save("a,b\n1,2\n,\n")
+    assert_array_equal(read_matrix(path, fill=nan), [[1, 2], [nan, nan]])
+    assert not recwarn
+    with pytest.warns(UserWarning, match="last row has no values"):
+        assert_array_equal(read_matrix(path), [[1, 2], [nan, nan]])
+
+
+def test_advice_names_keyword_arguments(save):
+    with pytest.raises(InputError, match="add na="):
+        read_matrix(save("1,2\n?,4\n"))
+
+
 def test_sparse_means_under_forty_percent(save):
     assert isinstance(read_matrix(save("1,NA,0,0,0\n")), np.ndarray)
     thin = save("1,1,0,0,0\n1,0,0,0,0\n")
