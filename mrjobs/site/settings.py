@@ -179,5 +179,7 @@ LOGGING = {
         # A refused request is the caller's to see, and its path may hold a sign-in code.
         "django.request": {"level": "ERROR"},
         "django.security.DisallowedHost": {"level": "CRITICAL"},
+        # Pages of traceback for each tick that misses the broker. The workers say it in a line.
+        "celery.beat": {"level": "CRITICAL"},
     },
 }

@@ -2,14 +2,13 @@
 
 import json
 import shutil
-import signal
 import socket
 import ssl
 
 import psutil
 import pytest
 
-from tests.support.processes import Background, clean_environment, output_of
+from tests.support.processes import output_of
 
 
 def certify(folder):
@@ -51,11 +50,7 @@ def test_a_job_crosses_hosts_under_tls(start_cluster, tmp_path):
 
     # A node that trusts another authority does not hand over its token.
     env = certify(tmp_path / "other") | {"MRJOBS_JOIN_TOKEN": cluster.join_token}
-    command = [*cluster.program, "node", "--join", cluster.url, "--name", "wary", "--slots", 0]
-    wary = Background(command, clean_environment(tmp_path / "home", env), tmp_path / "log")
-    wary.launch()
-    try:
-        wary.wait_for_line("CERTIFICATE_VERIFY_FAILED")
-    finally:
-        wary.end(signal.SIGKILL)
+    env["MRJOBS_HOME"] = str(tmp_path / "home")
+    wary = cluster.cli("node", "--join", cluster.url, "--name", "wary", "--slots", 0, env=env)
+    assert "MRJOBS_TLS_CA" in wary.stderr
     assert cluster.node_state("wary") is None

@@ -20,7 +20,7 @@ def test_it_counts_words_on_three_nodes_until_ctrl_c(tmp_path):
     try:
         demo.wait_for_line("Ctrl-C")
         link = re.search(r"Dashboard: +(\S+)", demo.log())[1]
-        assert httpx.get(link, timeout=60).is_success
+        assert httpx.get(link, follow_redirects=True, timeout=60).is_success
     finally:
         demo.end(signal.SIGINT)
 

@@ -84,6 +84,7 @@ def test_the_lock_satisfies_the_declared_dependencies():
 def outside():
     """Not under pytest's own folder, which other users cannot enter."""
     with tempfile.TemporaryDirectory(prefix="mrjobs-install-") as name:
+        Path(name).chmod(0o755)
         yield Path(name)
 
 
@@ -95,20 +96,21 @@ def test_an_installed_copy_works(request, outside, version, source):
         if source == "wheel"
         else f"git+{request.getfixturevalue('repository').as_uri()}"
     )
-    output_of([*UV, "venv", "--python", python, outside / "venv"])
-    install = [*UV, "pip", "install", "--link-mode", "copy", "--python", outside / "venv"]
-    output_of([*install, "--constraint", LOCK, package], timeout=280)
+    venv, project = outside / "venv", outside / "project"
+    output_of([*UV, "venv", "--python", python, venv])
+    output_of([*UV, "pip", "install", "--python", venv, "-c", LOCK, package], timeout=280)
 
-    project = outside / "project"
     project.mkdir()
     for name in ("tasks.py", "dashboard.py"):
         (project / name).write_text("raise SystemExit('imported from the working folder')\n")
     shutil.copy(next(outside.glob("venv/lib/*/*/mrjobs/examples/wordcount.py")), project)
 
-    cluster = Cluster(outside, slots=1, program=[outside / "venv/bin/mrjobs"], cwd=project)
-    cluster.env = {"PATH": os.defpath, "HOME": str(outside), "MRJOBS_HOME": str(cluster.home)}
+    cluster = Cluster(project, slots=1, program=[venv / "bin/mrjobs"], cwd=project)
+    cluster.env = {"PATH": os.defpath, "HOME": str(project), "MRJOBS_HOME": str(cluster.home)}
+    # The installation is read-only to the user, so each process would compile it again.
+    cluster.env["PYTHONPYCACHEPREFIX"] = str(project / "bytecode")
     text = cluster.write("data/words.txt", "to be or not to be")
-    user = hand_to_ordinary_user(outside) if python.startswith("/usr/") else {}
+    user = hand_to_ordinary_user(project) if python.startswith("/usr/") else {}
     cluster.popen_options |= user
 
     def counts(*words):
