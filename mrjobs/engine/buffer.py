@@ -16,9 +16,11 @@ from mrjobs.errors import UsageError
 
 Selection = str | pl.Expr | list[str | pl.Expr] | tuple[str | pl.Expr, ...]
 
-_IMMUTABLE = keys.SCALARS | {timedelta, Decimal}
+_FIXED_SIZE = (keys.SCALARS | {timedelta, Decimal}) - {str, bytes}
+_SHORT = 1000  # A buffer full of strings this long is still small, so they need no counting.
 _NOTHING = object()
-_FIRST_ROWS = 64  # Few, until a flush has shown how large the pairs are.
+_FIRST_ROWS = 4  # Few, until a flush has shown how large the pairs are.
+_GROWTH = 64
 
 
 class Pairs(NamedTuple):
@@ -35,20 +37,29 @@ class Pairs(NamedTuple):
 
 def capture(value: Any) -> Any:
     """`value` as it is now, out of reach of later changes. Raises `Unsupported` for other types."""
+    return _capture(value)[0]
+
+
+def _capture(value: Any) -> tuple[Any, int]:
+    """Also gives the length of all the strings and bytes in it."""
     kind = type(value)
-    if kind is tuple or kind is dict:
+    if kind in _FIXED_SIZE:
+        return value, 0
+    if kind is str or kind is bytes:
+        return value, len(value)
+    if kind is tuple or (kind is dict and keys.SCALARS.issuperset(map(type, value))):
+        size = 0
         for item in value if kind is tuple else value.values():
-            if type(item) not in _IMMUTABLE:
-                return packing.Packed(packing.pack(value))
-        if kind is tuple:
-            return value
-        if _IMMUTABLE.issuperset(map(type, value)):
-            return value.copy()
-    elif kind in _IMMUTABLE:
-        return value
+            if type(item) is str or type(item) is bytes:
+                size += len(item)
+            elif type(item) not in _FIXED_SIZE:
+                break
+        else:
+            return (value if kind is tuple else value.copy()), size
     elif isinstance(value, np.generic):
-        return capture(packing.python_scalar(value))
-    return packing.Packed(packing.pack(value))
+        return _capture(packing.python_scalar(value))
+    packed = packing.Packed(packing.pack(value))
+    return packed, len(packed)
 
 
 class Buffer:
@@ -105,9 +116,13 @@ class Buffer:
                     value = self._admit_value(value)
                 elif type(value) is tuple:
                     for item in value:
-                        if type(item) not in _IMMUTABLE:
+                        if type(item) not in _FIXED_SIZE and (
+                            type(item) is not str or len(item) > _SHORT
+                        ):
                             value = self._admit_value(value)
                             break
+                elif type(value) is str and len(value) > _SHORT:
+                    value = self._admit_value(value)
                 self.values.append(value)
             self.keys.append(key)
             for _ in self.room:  # The cheapest countdown that Python has.
@@ -150,20 +165,17 @@ class Buffer:
         return key
 
     def _admit_value(self, value: Any) -> Any:
-        value = capture(value)
+        value, size = _capture(value)
         kind = type(value)
         if self.repeated is not _NOTHING:
             self._spell_out()
-        if kind is packing.Packed or kind is str or kind is bytes:
-            self._bytes += len(value)
-            if self._bytes > self._budget.buffer and not self._held:
-                self.room = iter(())
-        elif kind is dict:
-            pass  # Each must be copied.
-        elif self._value_types or kind is tuple:
-            self.value_type = kind
-        else:
+        self._bytes += size
+        if self._bytes > self._budget.buffer and not self._held:
+            self.room = iter(())
+        if kind in _FIXED_SIZE and not self._value_types:
             self.repeated = value
+        elif kind in _FIXED_SIZE or kind is tuple or kind is str:
+            self.value_type = kind
         self._value_types.add(kind)
         return value
 
@@ -218,7 +230,7 @@ class Buffer:
         starts, origins = zip(*self._marks, strict=True)
         origin_column = np.repeat(np.array(origins, np.uint32), np.diff([*starts, count]))
         fitting = self._budget.buffer * count // (columns.size(key_column) + columns.size(values))
-        self.limit = max(1, min(fitting, 16 * self.limit, self._budget.buffer_rows))
+        self.limit = max(1, min(fitting, _GROWTH * self.limit, self._budget.buffer_rows))
         self._reset()
         return Pairs(key_column, values, pl.Series(origin_column))
 

@@ -4,6 +4,7 @@ Polars' quick `group_by` adds floats in an order that changes from run to run, w
 task's digest, and its steady one takes twice as long as this.
 """
 
+import threading
 from collections.abc import Callable
 from functools import cached_property
 
@@ -12,7 +13,9 @@ import polars as pl
 
 from mrjobs.engine import columns
 
-_MOST_SLOT_BITS = 21
+_MOST_SLOT_BITS = 20
+# A slot is written before it is read, so one table serves every call, and its pages stay mapped.
+_scratch = threading.local()
 
 
 class Groups:
@@ -108,7 +111,8 @@ def _leaders(parts: list[pl.Series], seed: int) -> np.ndarray:
     # A sparse table spares few rows a second round, which costs them most.
     bits = min(rows.bit_length() + 6, _MOST_SLOT_BITS)
     slots = (hashes >> np.uint64(64 - bits)).view(np.int64)
-    table = np.empty(1 << bits, np.uint32)
+    if (table := getattr(_scratch, "table", None)) is None:
+        table = _scratch.table = np.empty(1 << _MOST_SLOT_BITS, np.uint32)
     table[slots[::-1]] = np.arange(rows - 1, -1, -1, dtype=np.uint32)
     leaders: np.ndarray = table.take(slots)
     positions = pl.Series(leaders)

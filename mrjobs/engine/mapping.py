@@ -49,6 +49,7 @@ class DatasetMap:
         self._task = task
         self._form = round_.form
         self._map = round_.map
+        self._rereads = round_.rereads
         self._columns = columns_by_input
         self._describe = describe
         self._limit = limit
@@ -58,10 +59,15 @@ class DatasetMap:
 
     def run(self) -> None:
         pieces = sorted(enumerate(self._task.work.pieces), key=lambda item: item[1].rank)
-        if self._form == "mapper":
-            self._map_files(pieces[: self._limit])
-        else:
-            self._map_pieces(pieces)
+        try:
+            if self._form == "mapper":
+                self._map_files(pieces[: self._limit])
+            else:
+                self._map_pieces(pieces)
+        except Exception:
+            if self._limit is not None:
+                self._buffer.flush()  # A sample shows what came before its error too.
+            raise
         self._buffer.close()
 
     def _map_files(self, pieces: list[tuple[int, Piece]]) -> None:
@@ -98,7 +104,7 @@ class DatasetMap:
         """Yields how far it has read, after each batch."""
         task = self._task
         make = open_reader if self._form == "map_batch" else SplitReader
-        on_bad = self._set_aside if self._allowed else None
+        on_bad = self._on_unreadable if self._allowed else None
         with task.host.open(piece) as file:
             reader = make(
                 file, piece, task.work.program.read, self._columns.get(piece.input), on_bad
@@ -174,7 +180,12 @@ class DatasetMap:
         if error is not self._buffer.failure:
             self._task.blame.on_record(error, path, batch.line_of(index), batch.text_of(index))
 
-    def _set_aside(self, error: InputError | Exception) -> None:
+    def _on_unreadable(self, error: InputError) -> None:
+        # A round that reads the dataset as an earlier one did meets the same records again.
+        if not self._rereads:
+            self._set_aside(error)
+
+    def _set_aside(self, error: Exception) -> None:
         failure = self._describe(error)
         if len(self._task.bad_records) >= self._allowed:
             raise TooManyBadRecords(failure, self._allowed) from error

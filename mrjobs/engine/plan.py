@@ -37,6 +37,7 @@ class Round:
     map: Function
     reducer: Aggregator | Function | None
     combiner: Aggregator | Function | None
+    rereads: bool  # Whether an earlier round has the same form.
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ class Plan:
 
 def plan_of(names: Mapping[str, Any], program: Program) -> Plan:
     """`names` are the script's globals."""
-    rounds = [_round(number, step) for number, step in enumerate(_steps(names), 1)]
+    rounds: list[Round] = []
+    for step in _steps(names):
+        rounds.append(_round(step, rounds))
     reads_tables = any(round_.form in ("map_record", "map_batch") for round_ in rounds)
     reuse = names.get("reuse", False)
     if type(reuse) is not bool:
@@ -113,7 +116,8 @@ def _near(names: Mapping[str, Any], *wanted: str) -> str:
     return ""
 
 
-def _round(number: int, step: Step) -> Round:
+def _round(step: Step, before: list[Round]) -> Round:
+    number = len(before) + 1
     forms = [form for form in (*_FORMS, "map_pair") if getattr(step, form) is not None]
     if not forms:
         raise InvalidScript(f"step {number} has no map function, such as map_line= or map_pair=")
@@ -126,7 +130,8 @@ def _round(number: int, step: Step) -> Round:
         raise InvalidScript(f"step {number} has no reducer; for map only, give reducer=None")
     reducer = _reducer(step.reducer)
     function = _map_function(form, getattr(step, form))
-    return Round(number, form, function, reducer, _combiner(step.combiner, reducer))
+    rereads = any(earlier.form == form for earlier in before)
+    return Round(number, form, function, reducer, _combiner(step.combiner, reducer), rereads)
 
 
 def _map_function(form: str, function: Any) -> Function:

@@ -6,6 +6,7 @@ import threading
 from bdb import BdbQuit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -30,12 +31,17 @@ from mrjobs.limits import LOG_BYTES_PER_ATTEMPT
 from mrjobs.protocol.files import OutputFile
 from mrjobs.protocol.work import Failure, Outcome, Program, Sample, Shape, Work
 
-__all__ = ["forget_job", "inspect_script", "run_task", "sample_task"]
+__all__ = ["forget_job", "inspect_script", "on_error", "run_task", "sample_task"]
 
 _SAMPLE_PAIRS = 200
 _SAMPLE_CHARACTERS = 300
 # Pairs are short-lived and hold no cycles; collecting as often as usual costs a third of the time.
 _COLLECT_EVERY = 200_000
+
+on_error: ContextVar[Callable[[BaseException, Failure], None] | None] = ContextVar(
+    "on_error", default=None
+)
+"""Called on a `debug` task's exception while its job is still live, to open a debugger there."""
 
 _one_at_a_time = threading.RLock()  # `job` and the imported modules are the whole process's.
 
@@ -54,7 +60,7 @@ def run_task(work: Work, code: Path, host: Host, *, debug: bool = False) -> Outc
     """Run one attempt. It returns a failure rather than raising, unless `debug` is set."""
     task = _task(work, code, host)
     try:
-        with _loaded(task) as plan:
+        with _loaded(task, debug=debug) as plan:
             ending = _run(task, plan)
     except BaseException as error:
         if debug:
@@ -109,20 +115,30 @@ def _task(work: Work, code: Path, host: Host) -> Task:
 
 
 @contextmanager
-def _loaded(task: Task) -> Iterator[Plan]:
+def _loaded(task: Task, *, debug: bool = False) -> Iterator[Plan]:
     with _one_at_a_time:
         script = script_of(task.work.program)
         task.args = script.args
         thresholds = gc.get_threshold()
         gc.set_threshold(_COLLECT_EVERY)
         try:
-            with script.active(task.code), context.running(task):
+            with script.active(task.code), context.running(task), _debugged(task, debug):
                 names = script.namespace()
                 # How often the top level runs depends on placement, so it cannot count.
                 task.counters.clear()
                 yield plan_of(names, task.work.program)
         finally:
             gc.set_threshold(*thresholds)
+
+
+@contextmanager
+def _debugged(task: Task, debug: bool) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if debug and (hook := on_error.get()):
+            hook(error, _failure(task, error))
+        raise
 
 
 def _failure(task: Task, error: BaseException) -> Failure:

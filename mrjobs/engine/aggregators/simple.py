@@ -117,8 +117,9 @@ def _add_floats(numbers: np.ndarray, largest: float, groups: Groups) -> np.ndarr
 
 def _count_present(values: pl.Series, groups: Groups) -> np.ndarray:
     if columns.is_packed(values.dtype):
-        values = columns.fields(values).popitem()[1]
-        return groups.add(columns.numpy((values != packing.pack(None)).cast(pl.Int64)))
+        (packed,) = columns.fields(values).values()
+        is_present = packed != pl.Series([packing.pack(None)])
+        return groups.add(columns.numpy(is_present.cast(pl.Int64)))
     if values.has_nulls():
         return groups.add(values.is_not_null().cast(pl.Int64).to_numpy())
     return groups.sizes

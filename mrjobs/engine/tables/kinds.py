@@ -1,5 +1,6 @@
 """The one column type that holds all of a result's keys, or values, without changing any."""
 
+from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import reduce
@@ -21,6 +22,8 @@ class Kind(Struct, frozen=True, omit_defaults=True):
     name: str
     items: tuple["Kind", ...] = ()  # Of a tuple.
     fields: dict[str, "Kind"] = {}  # Of a dict.
+    places: dict[str, int] = {}  # The latest position that each field had in any dict.
+    unsorted: bool = False  # Whether any dict's names were out of order.
     inner: "Kind | None" = None  # Of a list, set or array.
     digits: int = 0  # Of a decimal, before its point.
     scale: int = 0  # And after it.
@@ -95,8 +98,7 @@ def join(one: Kind, other: Kind) -> Kind:
         digits = max(_AS_DECIMALS.get(kind.name, kind.digits) for kind in (one, other))
         return _decimal(digits, max(one.scale, other.scale))
     if names == {"dict"}:
-        fields = one.fields | other.fields
-        return _dict({n: join(one.fields.get(n, NULL), other.fields.get(n, NULL)) for n in fields})
+        return _join_dicts(one, other)
     if names == {"tuple"} and len(one.items) == len(other.items):
         return Kind("tuple", tuple(map(join, one.items, other.items)))
     if names <= {"tuple", "list"}:
@@ -115,7 +117,8 @@ def of_column(column: pl.Series) -> Kind:
     if columns.is_tuple(held):
         return Kind("tuple", tuple(map(of_column, columns.fields(column).values())))
     if columns.is_record(held):
-        return _dict({name: of_column(part) for name, part in columns.fields(column).items()})
+        fields = {name: of_column(part) for name, part in columns.fields(column).items()}
+        return _dict(fields, [tuple(fields)])
     if isinstance(held, pl.List):
         return Kind("list", inner=of_column(column.explode()))
     if isinstance(held, pl.Datetime):
@@ -203,7 +206,9 @@ def _of_dicts(dicts: list[dict[Any, Any]]) -> Kind:
         by_name[name].append(value)
     if columns.from_python(list(labels), {str}).dtype not in (pl.String, pl.Null):
         return MIXED  # A name with a lone surrogate.
-    return _dict({name: of_values(values) for name, values in by_name.items()})
+    return _dict(
+        {name: of_values(values) for name, values in by_name.items()}, set(map(tuple, dicts))
+    )
 
 
 def named_fields(value: dict[Any, Any]) -> dict[str, Any]:
@@ -213,5 +218,30 @@ def named_fields(value: dict[Any, Any]) -> dict[str, Any]:
     return {str(label): item for label, item in value.items()}
 
 
-def _dict(fields: dict[str, Kind]) -> Kind:
-    return Kind("dict", fields=fields) if len(fields) <= _MOST_FIELDS else MIXED
+def _dict(fields: dict[str, Kind], orders: Collection[tuple[str, ...]]) -> Kind:
+    places: dict[str, int] = {}
+    for place, name in chain.from_iterable(map(enumerate, orders)):
+        places[name] = max(place, places.get(name, 0))
+    return _arranged(fields, places, any(list(names) != sorted(names) for names in orders))
+
+
+def _join_dicts(one: Kind, other: Kind) -> Kind:
+    names = one.fields | other.fields
+    return _arranged(
+        {name: join(one.fields.get(name, NULL), other.fields.get(name, NULL)) for name in names},
+        {name: max(one.places.get(name, 0), other.places.get(name, 0)) for name in names},
+        one.unsorted or other.unsorted,
+    )
+
+
+def _arranged(fields: dict[str, Kind], places: dict[str, int], unsorted: bool) -> Kind:
+    """Fields in an order that does not depend on which task saw which dict."""
+    if len(fields) > _MOST_FIELDS:
+        return MIXED
+    names = sorted(fields, key=lambda name: (places[name] if unsorted else 0, name))
+    return Kind(
+        "dict",
+        fields={name: fields[name] for name in names},
+        places={name: places[name] for name in names},
+        unsorted=unsorted,
+    )
