@@ -89,8 +89,12 @@ def stage(tmp_path, gate):
 
 def test_it_joins_rides_out_a_broker_restart_and_drains(stage):
     stage.server.answers = [(503, b"starting")] * 2
+    events = redis.Redis.from_url(stage.broker.url).pubsub()
+    events.psubscribe("*celeryev/task.*")
     stage.node.launch()
     task = stage.hold_a_task()
+    with events:
+        wait_until(lambda: events.get_message(ignore_subscribe_messages=True), "Flower's event")
     assert TOKEN not in " ".join(psutil.Process(stage.node.pid).cmdline())
     assert not any("polars" in area.path for area in psutil.Process(stage.node.pid).memory_maps())
 
@@ -117,6 +121,24 @@ def test_killed_outright_it_leaves_no_process_and_comes_back_as_itself(stage):
     stage.node.launch()
     stage.expect(Heartbeat, lambda beat: beat.incarnation == 2)
     assert stage.server.joins[0] == stage.server.joins[1]
+
+
+def test_it_follows_a_broker_that_moved_and_drains_with_no_coordinator(stage, tmp_path):
+    impatient = (
+        "from mrjobs.node import daemon; from mrjobs.cli.node import node; "
+        "daemon.REJOIN_SECONDS = daemon.UNANSWERED_DRAIN_SECONDS = 0.5; node()"
+    )
+    stage.node.command[2:4] = ["-c", impatient]
+    stage.node.command += ["--slots", "0"]
+    stage.node.launch()
+    stage.expect(Heartbeat)
+    with embedded_broker(tmp_path / "moved") as moved:
+        stage.server.broker_url = moved.url
+        stage.broker.kill()
+        stage.expect(Heartbeat)
+        stage.node.signal(signal.SIGTERM)
+        assert stage.node.wait() == 0
+    assert "the coordinator does not answer" in stage.node.log()
 
 
 def test_a_refusal_gives_the_servers_reason(stage):
