@@ -68,3 +68,14 @@ def test_truncation_after_opening_is_named(disk, namespace):
         disk.truncate("big")
         with pytest.raises(InputError, match="r/big: was truncated"):
             opened.read(10)
+
+
+def test_reads_go_around_a_datanode_that_is_not_yet_known_to_be_dead(hadoop, disk, namespace):
+    (file,) = namespace.list(["r"]).files
+    hadoop.stop(hadoop.holders(f"{disk.folder}/big")[0][0])
+    # Each read has an even chance of being sent to it first.
+    for _ in range(20):
+        with namespace.open(file.path, file.stamp) as opened:
+            assert opened.read(10) == CONTENT[:10]
+    with namespace.open(file.path, file.stamp) as opened:
+        assert opened.read() == CONTENT
