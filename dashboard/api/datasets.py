@@ -1,5 +1,6 @@
 """Questions that the nodes answer and nothing stores: what is there, and what a job would do."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -30,7 +31,8 @@ class Patterns(Struct):
     def __post_init__(self) -> None:
         if not self.pattern:
             raise UsageError("give a `pattern`: a glob, a folder or a file")
-        "".join(self.pattern).encode()  # JSON can spell half a character, which this refuses.
+        if re.search(r"[\ud800-\udfff]", "".join(self.pattern)):
+            raise UsageError("a pattern must be UTF-8 text")
 
 
 class File(Struct):

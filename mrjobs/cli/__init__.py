@@ -1,9 +1,11 @@
 """The `mrjobs` command. Only the module of the command that was named is imported."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NoReturn
 
 import click
@@ -78,4 +80,7 @@ def _mrjobs() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exits with 0, with 1 for a failed job or other trouble, or with 2 for a wrong call."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     _mrjobs.main(arguments, prog_name="mrjobs")

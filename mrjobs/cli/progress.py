@@ -46,7 +46,7 @@ class _Reasons:
             self._reason, self._since = reason, time.monotonic()
         if reason not in self._said and time.monotonic() - self._since >= _STUCK_SECONDS:
             self._said.add(reason)
-            say(reason)
+            say(f"waiting: {reason}")
 
 
 class _Bars:

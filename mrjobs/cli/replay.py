@@ -1,27 +1,22 @@
 """`mrjobs replay`: the task that failed a job, again, here, under the debugger."""
 
-import linecache
-import sys
-import traceback
 from collections.abc import Mapping
-from importlib.util import decode_source
 from pathlib import Path
-from types import TracebackType
 
 import click
 import msgspec
 from msgspec.structs import replace
 
-from mrjobs import builtin, limits, wording
+from mrjobs import limits, wording
+from mrjobs.cli.debugging import debugging
 from mrjobs.cli.jobs import id_argument
 from mrjobs.cli.terminal import say
-from mrjobs.cli.tracebacks import script_frames, show_script_error
 from mrjobs.client import Client, RemoteJob
-from mrjobs.errors import JobFailed, MrjobsError, UsageError
+from mrjobs.errors import JobFailed, UsageError
 from mrjobs.protocol.files import DataFile
 from mrjobs.protocol.options import read_local
 from mrjobs.protocol.spec import Upload
-from mrjobs.protocol.work import Failure, Program, Work
+from mrjobs.protocol.work import Work
 
 
 @click.command()
@@ -39,7 +34,9 @@ def replay(job_id: str, script: Path | None, no_debugger: bool, trust: bool) -> 
     job = client.job(job_id)
     work = msgspec.json.decode(job.fetch("replay/"), type=Work)
     uploads: dict[str, bytes] = {}
-    fetched = [*work.program.files, *filter(None, [None if script else work.program.script])]
+    fetched = list(work.program.files)
+    if work.program.script and not script:
+        fetched.append(work.program.script)
     if fetched and not trust:
         _check_owner(client, job)
     for upload in fetched:
@@ -78,45 +75,10 @@ def _run(job: RemoteJob, work: Work, uploads: Mapping[str, bytes], *, debugger: 
             for at in range(offset, end, step)
         )
 
-    try:
+    from_start = not any(piece.start for piece in work.pieces)
+    with debugging(post_mortem=debugger, from_start=from_start):
         outcome = run_here(work, uploads, read)
-    except Exception as error:
-        frames = script_frames(error)
-        if frames is None and isinstance(error, MrjobsError):
-            raise
-        _remember_sources(frames, work.program, uploads)
-        show_script_error(error)
-        if debugger and frames:
-            import pdb
-
-            pdb.post_mortem(frames)
-        sys.exit(1)
     if outcome.failure:
-        raise JobFailed(_told(outcome.failure, work))
-    skipped = len(outcome.bad_records)
-    say(
-        f"the task got through its {wording.counted(outcome.records_in, 'record')}"
-        + (f", setting {skipped:,} aside" if skipped else "")
-        + "; the job itself is unchanged"
-    )
-
-
-def _told(failure: Failure, work: Work) -> str:
-    # Here a line is counted from the start of the split, which would mislead in a later one.
-    mid_file = any(piece.start for piece in work.pieces)
-    return str(replace(failure, line=0) if mid_file else failure)
-
-
-def _remember_sources(
-    frames: TracebackType | None, program: Program, uploads: Mapping[str, bytes]
-) -> None:
-    """The task's folder is gone by now, and the debugger's `list` needs the script's lines."""
-    code = {each.name: uploads[each.digest] for each in (program.script, *program.files) if each}
-    if program.builtin:
-        code[f"{program.builtin}.py"] = builtin.source(program.builtin)
-    for frame, _ in traceback.walk_tb(frames):
-        path = Path(frame.f_code.co_filename)
-        if path.name in code and not (path.is_absolute() and path.exists()):
-            lines = decode_source(code[path.name]).splitlines(keepends=True)
-            for name in {str(path), str(path.absolute())}:
-                linecache.cache[name] = (len(code[path.name]), None, lines, name)
+        raise JobFailed(outcome.failure.message, outcome.failure)
+    records = wording.counted(outcome.records_in, "record")
+    say(f"the task got through its {records}; the job itself is unchanged")

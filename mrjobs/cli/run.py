@@ -3,16 +3,16 @@
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from mrjobs.cli.debugging import debugging
 from mrjobs.cli.delivery import Finished, check_destination, deliver, destination_option
 from mrjobs.cli.options import JOB, job_command, job_options
 from mrjobs.cli.progress import progress
-from mrjobs.errors import MrjobsError
 
 if TYPE_CHECKING:
     from mrjobs.engine.result import Result
@@ -47,7 +47,7 @@ def run(
     check_destination(to, options["output"])
     with _tidy_on_termination():
         if debug:
-            with _debugging():
+            with _prints_aside(), debugging(post_mortem=False, from_start=False):
                 result = local.run(job, *datasets, debug=True, **options)
         else:
             with progress() as watch:
@@ -74,19 +74,6 @@ def _tidy_on_termination() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-@contextmanager
-def _debugging() -> Iterator[None]:
-    from bdb import BdbQuit
-
-    from mrjobs.cli.tracebacks import prints_aside, show_script_error
-
-    try:
-        with prints_aside():
-            yield
-    except BdbQuit:
-        sys.exit(1)
-    except MrjobsError:
-        raise
-    except Exception as error:
-        show_script_error(error)
-        sys.exit(1)
+def _prints_aside() -> AbstractContextManager[object]:
+    """Keep what the script prints out of a redirected result. A terminal stays the debugger's."""
+    return nullcontext() if sys.stdout.isatty() else redirect_stdout(sys.stderr)

@@ -88,14 +88,16 @@ def test_a_detached_job_is_followed_by_its_id(cluster, numbers, tmp_path):
 
 
 def test_a_failure_is_replayed_in_the_debugger_and_then_fixed(cluster, numbers):
-    failed = cluster.cli("submit", cluster.script(NUMBERS), numbers)
+    failed = cluster.cli("submit", cluster.script(NUMBERS), numbers, "--arg", "year=2026")
     assert (failed.returncode, failed.stdout) == (1, "")
     job = job_in(failed.stderr)
     for words in ("in.txt, line 2", "record: x", f"mrjobs replay {job}"):
         assert words in failed.stderr
-    replayed = cluster.cli("replay", job, input="p line * 3\nlist\nquit\n")
-    assert replayed.returncode == 1 and "ValueError" in replayed.stderr
-    assert "'xxx'" in replayed.stdout and 'job.count("lines")' in replayed.stdout
+    replayed = cluster.cli("replay", job, input="p line * 3, job.args\nlist\nquit\n")
+    assert replayed.returncode == 1 and "in.txt, line 2" in replayed.stderr
+    assert (
+        "('xxx', {'year': '2026'})" in replayed.stdout and 'job.count("lines")' in replayed.stdout
+    )
     fixed = cluster.script(NUMBERS.replace("int(line)", "len(line)"), "fixed.py")
     tried = cluster.cli("replay", job, "--script", fixed)
     assert tried.returncode == 0 and "got through its 3 records" in tried.stderr
