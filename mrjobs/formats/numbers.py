@@ -74,10 +74,10 @@ class NumberStyle:
     def _read(self, text: str) -> str:
         point, comma = _plain(text, "."), _plain(text, ",")
         if not point and not comma:
-            fix = "if it marks a missing one, add --read na=TEXT"
-            if any(map(str.isdigit, text)):
-                fix = "for units or notes beside the digits, declare the column as str"
-            raise ValueError(f"{show(text)} is not a number; {fix}")
+            raise ValueError(
+                f"{show(text)} is not a number; remove anything beside the digits, "
+                "or add --read na=TEXT if it marks a missing value"
+            )
         if self.mark is None and point and comma and point != comma:
             if self.assume_point and "," not in text:
                 return point

@@ -126,7 +126,11 @@ class LineSource:
     def peek(self, size: int = HEAD_BYTES) -> bytes:
         """The next lines, wherever the split ends, without consuming them."""
         size = min(size, self._size - self.offset)
-        data = self._take(size) if size > 0 else b""
+        if size <= 0:
+            return b""
+        if cut := self._buffer.find(b"\n", self._at + size - 1) + 1:
+            return self._buffer[self._at : cut]
+        data = self._take(size)
         self.give_back(data)
         return data
 

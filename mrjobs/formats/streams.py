@@ -4,7 +4,7 @@ import codecs
 import io
 import sys
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from mrjobs.errors import InputError
 from mrjobs.formats.kinds import Compression
@@ -76,13 +76,13 @@ def decompress(file: ListedFile, compression: Compression) -> Iterator[bytes]:
         return
     # The decompressors ask for a few kB at a time, and the file may be remote.
     buffered = io.BufferedReader(file, min(BLOCK_BYTES, file.size))
+    stream, damage = _open(buffered, compression)
     try:
-        stream, damage = _open(buffered, compression)
         while block := stream.read(BLOCK_BYTES):
             yield block
     except EOFError:
         raise InputError(f"the {compression} data is cut short", path=file.path) from None
-    except (OSError, *damage) as error:
+    except (OSError, damage) as error:
         if getattr(error, "errno", None):  # The disk's fault, not the data's.
             raise
         raise InputError(f"not valid {compression} data: {error}", path=file.path) from None
@@ -90,26 +90,26 @@ def decompress(file: ListedFile, compression: Compression) -> Iterator[bytes]:
         buffered.detach()
 
 
-def _open(file: BinaryIO, compression: Compression) -> tuple[Any, tuple[type[Exception], ...]]:
-    """A decompressing reader, and what it raises for damaged data other than OSError."""
+def _open(file: BinaryIO, compression: Compression) -> tuple[Any, type[Exception]]:
+    """A decompressing reader, and what it raises for damaged data besides OSError."""
     if compression == "gzip":
         from isal import igzip, isal_zlib
 
-        return igzip.IGzipFile(fileobj=file, mode="rb"), (isal_zlib.error,)
+        return igzip.open(file), cast(type[Exception], isal_zlib.error)  # type: ignore[no-untyped-call]
     if compression == "bzip2":
         import bz2
 
-        return bz2.BZ2File(file), ()
+        return bz2.BZ2File(file), OSError
     if compression == "xz":
         import lzma
 
-        return lzma.LZMAFile(file), (lzma.LZMAError,)
+        return lzma.LZMAFile(file), lzma.LZMAError
     # The `zstandard` package's reader would take a truncated file for a shorter one.
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
-    return zstd.ZstdFile(file), (zstd.ZstdError,)
+    return zstd.ZstdFile(file), zstd.ZstdError
 
 
 def transcode(

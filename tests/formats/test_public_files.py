@@ -7,21 +7,22 @@ from datetime import date
 import pytest
 
 from tests.formats.splits import items, read_file
+from tests.support.public import public_file
 
 splits = pytest.mark.parametrize("split", [None, 997, 20_000])
 
 
-def read(public_files, name, form, split, **options):
+def read(name, form, split, **options):
     reading = read_file(
-        (public_files / "real" / name).read_bytes(), name, form, split=split, **options
+        public_file(f"real/{name}").read_bytes(), name, form, split=split, **options
     )
     assert reading.error is None
     return reading.items
 
 
 @pytest.mark.usefixtures("either_parser")
-def test_csv_spectrum(public_files):
-    paths = sorted((public_files / "csv-spectrum/csvs").glob("*.csv"))
+def test_csv_spectrum():
+    paths = sorted(public_file("csv-spectrum/csvs").glob("*.csv"))
     assert len(paths) == 11
     for path in paths:
         expected = json.loads((path.parents[1] / "json" / f"{path.stem}.json").read_bytes())
@@ -29,17 +30,15 @@ def test_csv_spectrum(public_files):
 
 
 @splits
-def test_alice(public_files, split):
-    lines = read(public_files, "alice.txt", "lines", split)
+def test_alice(split):
+    lines = read("alice.txt", "lines", split)
     words = Counter(word for line in lines for word in line.split())
     assert (len(lines), words.total(), len(words), words["the"]) == (3736, 29_465, 6018, 1664)
 
 
 @splits
-def test_penguins(public_files, split):
-    rows = read(
-        public_files, "penguins.csv", "frames", split, columns={"species": str, "body_mass_g": int}
-    )
+def test_penguins(split):
+    rows = read("penguins.csv", "frames", split, columns={"species": str, "body_mass_g": int})
     masses = [row["body_mass_g"] for row in rows if row["body_mass_g"] is not None]
     assert Counter(row["species"] for row in rows) == {
         "Adelie": 152,
@@ -50,22 +49,22 @@ def test_penguins(public_files, split):
 
 
 @splits
-def test_raw_penguins(public_files, split):
+def test_raw_penguins(split):
     columns = {"body mass (g)": float, "date egg": date, "stage": str}
-    rows = read(public_files, "penguins_raw.csv", "records", split, columns=columns)
+    rows = read("penguins_raw.csv", "records", split, columns=columns)
     assert (len(rows), sum(row["body mass (g)"] or 0 for row in rows)) == (344, 1_437_000)
     assert list(rows[0].values()) == [3750, date(2007, 11, 11), "Adult, 1 Egg Stage"]
 
 
 @splits
-def test_banking(public_files, split):
-    rows = read(public_files, "banking77_test.csv", "records", split)
+def test_banking(split):
+    rows = read("banking77_test.csv", "records", split)
     assert list(Counter(row["category"] for row in rows).values()) == [40] * 77
     assert sum("\n" in row["text"] for row in rows) == 3
 
 
 @pytest.mark.parametrize("form", ["records", "frames"])
-def test_gsm8k(public_files, form):
+def test_gsm8k(form):
     name = "gsm8k_train_500.jsonl"
-    expected = list(map(json.loads, (public_files / "real" / name).read_bytes().splitlines()))
-    assert read(public_files, name, form, 30_000) == expected
+    expected = list(map(json.loads, public_file(f"real/{name}").read_bytes().splitlines()))
+    assert read(name, form, 30_000) == expected

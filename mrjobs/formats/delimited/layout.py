@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from itertools import islice
+from itertools import islice, repeat
 from operator import itemgetter
 
 from mrjobs.formats.cells import EVIDENCE_ROWS, Column, learn_spellings, na_spellings
@@ -32,6 +32,7 @@ class Layout:
     most_cells: int  # and up to this many if the rest are empty: trailing separators.
     usual_cells: int  # As the first row of data has.
     has_header: bool
+    matrix: bool  # Every column is a number, and an empty row is a row.
     padded: bool  # Typed with a space after each separator.
     blank: bytes  # A line of nothing but these is not a row.
     columns: dict[int, Column]  # Those to read, by their place in a row.
@@ -63,7 +64,7 @@ def read_layout(
         line = _consume(source, first.end)
         head = source.peek()
     layout = _shape(source, first, line, head, has_header=has_header, matrix=matrix)
-    wanted = _wanted(source, layout, columns, float if matrix else str)
+    wanted = _wanted(source, layout, columns)
     layout.columns = {place: Column.of(name, kind, read) for place, (name, kind) in wanted.items()}
     _learn(source, layout, head)
     return layout
@@ -113,7 +114,7 @@ def _shape(
     names = list(first.cells) if has_header else [""] * len(first.cells)
     while has_header and len(names) > 1 and not names[-1]:
         names.pop()
-    names = [name or f"column_{place}" for place, name in enumerate(names, 1)]
+    names = [name or number for name, number in zip(names, _numbered(names), strict=True)]
     usual = max(len(names), len(next(lenient_rows(source, head, separator), ())))
     spaced = line.count(separator.encode() + b" ")
     return Layout(
@@ -122,26 +123,34 @@ def _shape(
         most_cells=max(usual, len(first.cells)) if has_header else len(names),
         usual_cells=usual if has_header else len(names),
         has_header=has_header,
+        matrix=matrix,
         padded=has_header and separator != " " and 0 < len(names) - 1 <= spaced,
         blank=_blank(separator, matrix),
         columns={},
     )
 
 
+def _numbered(names: Sequence[str]) -> list[str]:
+    return [f"column_{number}" for number in range(1, len(names) + 1)]
+
+
 def _wanted(
-    source: LineSource, layout: Layout, columns: Columns | None, default: type
+    source: LineSource, layout: Layout, columns: Columns | None
 ) -> dict[int, tuple[str, type]]:
     """The name and type of each column to read, by its place."""
     names = layout.names
+    repeats = len(set(names)) < len(names)
+    if layout.matrix:  # Its columns go by place, so only the frame needs their names to differ.
+        return dict(enumerate(zip(_numbered(names) if repeats else names, repeat(float))))
     if columns is None:
-        if len(set(names)) < len(names):
+        if repeats:
             name, count = Counter(names).most_common(1)[0]
             raise source.faults.error(
                 f"{count} columns are named {name!r}; rename one, or declare the others in "
                 "`columns`. For a file without a header add --read header=false",
                 source.lines,
             )
-        return {place: (name, default) for place, name in enumerate(names)}
+        return {place: (name, str) for place, name in enumerate(names)}
     found = [find_column(name, names) for name in columns]
     places = [place for place in found if place is not None]
     if len(places) < len(columns):

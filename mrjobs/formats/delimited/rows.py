@@ -173,8 +173,9 @@ def _ragged(layout: Layout, count: int) -> str:
     if count < width:
         return f"{message}: it ends before column {layout.names[count]!r}"
     if width == 1:
+        declare = "" if layout.matrix else " or declare `columns`"
         return (
-            f"{message}. If that is a title, declare `columns` or add --read skip_rows=N; "
+            f"{message}. If that is a title, add --read skip_rows=N{declare}; "
             "if the commas are decimal, add --read decimal=,"
         )
     return f"{message}: it goes on after column {layout.names[-1]!r}"

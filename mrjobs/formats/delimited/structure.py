@@ -117,7 +117,7 @@ def _inside(quotes: Bitmap, edges: Bitmap) -> Bitmap | None:
 
 def _after(bitmap: Bitmap) -> Bitmap:
     """Each position moved on by one byte."""
-    moved = bitmap << 1
+    moved: Bitmap = bitmap << np.uint64(1)
     moved[1:] |= bitmap[:-1] >> 63
     return moved
 
