@@ -9,4 +9,5 @@ __all__ = ["accounts", "jobs", "nodes"]
 
 admin.site.login_form = AdminSignInForm
 admin.site.site_header = admin.site.site_title = "mrjobs admin"
+admin.site.enable_nav_sidebar = False  # The lists need the width.
 admin.site.index_title = "Admin console"

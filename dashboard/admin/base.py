@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.admin.views.main import ChangeList
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -12,20 +13,33 @@ from django.http import HttpRequest
 from dashboard.views.common import as_sentence
 from mrjobs.errors import MrjobsError
 
-_ROWS_COUNTED = 100_000
+_ROWS_COUNTED = 10_000
+_FEW_ROWS = 500
 _REFUSALS_SHOWN = 5
 
 
 class BoundedPaginator(Paginator):  # type: ignore[type-arg]
     """Stops counting where nobody would page any further."""
 
+    limit = _ROWS_COUNTED
+
     @cached_property
     def count(self) -> int:
         rows: Any = self.object_list
-        return int(rows.order_by().values("pk")[:_ROWS_COUNTED].count())
+        return int(rows.order_by().values("pk")[: self.limit].count())
+
+
+class OneScanList(ChangeList):
+    """A rare match takes a scan of the table to find: once, not again to count and to sort."""
+
+    def get_queryset(self, request: HttpRequest, exclude_parameters: Any = None) -> QuerySet[Any]:
+        rows = super().get_queryset(request, exclude_parameters)
+        found = list(rows.order_by().values_list("pk", flat=True)[: _FEW_ROWS + 1])
+        return rows.filter(pk__in=found) if len(found) <= _FEW_ROWS else rows
 
 
 class ViewOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    change_list_template = "admin/bounded_list.html"
     list_per_page = 50
     paginator = BoundedPaginator
     show_full_result_count = False
@@ -34,6 +48,9 @@ class ViewOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return super().get_queryset(request).defer(*self.bulky)
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
+        return OneScanList
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return self.has_view_permission(request)

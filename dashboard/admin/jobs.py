@@ -3,18 +3,20 @@
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from dashboard.admin.base import ViewOnlyAdmin
+from dashboard.views.jobs import mentioning
 from mrjobs import wording
 from mrjobs.jobs import lifecycle
 from mrjobs.jobs.models import Attempt, Job, Node, Task
 
 _CHILDREN_SHOWN = 25
-_JOB_DATA = ("spec_data", "plan_data", "summary_data", "failure_data")
+_JOB_DATA = ("spec_data", "plan_data", "summary_data", "failure_data", "result_data")
 
 
 def _link(text: object, name: str, *args: object, query: dict[str, str] | None = None) -> str:
@@ -33,7 +35,8 @@ class JobAdmin(ViewOnlyAdmin):
     list_display = ("id", "name", "owner", "state", "dataset", "created_at", "took")
     list_filter = ("state", "created_at")
     list_select_related = ("owner",)
-    search_fields = ("name", "program", "dataset", "=id", "=owner__username")
+    search_fields = ("name",)
+    search_help_text = "Part of a name, script or dataset; an id; or an owner."
     sortable_by = ("created_at", "state")
     actions = ("cancel", "retry")
     bulky = _JOB_DATA
@@ -42,8 +45,15 @@ class JobAdmin(ViewOnlyAdmin):
         "created_at", "started_at", "finished_at", "children",
     )  # fmt: skip
 
-    def view_on_site(self, job: Job) -> str:  # type: ignore[override]
+    def view_on_site(self, job: Job) -> str:
         return reverse("job", args=[job.id])
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Job], search_term: str
+    ) -> tuple[QuerySet[Job], bool]:
+        term = search_term.strip().replace("\0", "")
+        owned = Q(owner__in=User.objects.filter(username=term))
+        return queryset.filter(mentioning(term) | owned) if term else queryset, False
 
     def took(self, job: Job) -> str:
         return wording.duration(job.duration)
@@ -132,7 +142,7 @@ class AttemptAdmin(ChildAdmin):
         "finished_at", "local_bytes", "remote_bytes", "error", "log", "flower",
     )  # fmt: skip
 
-    def view_on_site(self, attempt: Attempt) -> str:  # type: ignore[override]
+    def view_on_site(self, attempt: Attempt) -> str:
         return reverse("attempt", args=[attempt.job_id, attempt.id])
 
     def flower(self, attempt: Attempt) -> str:

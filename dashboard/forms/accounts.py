@@ -50,7 +50,7 @@ class AdminSignInForm(SignInForm, AdminAuthenticationForm):
 
 class ChangePasswordForm(PasswordChangeForm):
     def __init__(self, request: HttpRequest, data: Any = None) -> None:
-        super().__init__(request.user, data)  # type: ignore[arg-type]
+        super().__init__(request.user, data)
         self._request = request
         self.fields["old_password"].widget.attrs.pop("autofocus")
 

@@ -25,6 +25,7 @@ from mrjobs.protocol.options import NamedBytes, build_spec
 from mrjobs.protocol.spec import UNNAMED, JobSpec
 
 SCRIPT = "script"
+_FOR_SCRIPTS = ("script", "script_name", "args", "files", "kept_files")
 
 
 class _ManyFiles(forms.FileInput):
@@ -50,10 +51,10 @@ class JobForm(OptionsForm):
         widget=lines_box('{"limit": 10}'),
         help_text="An object, for numbers, lists and so on.",
     )
-    files = forms.Field(
+    files = forms.Field(  # type: ignore[assignment]  # Django takes it off the class.
         label="Files to ship",
         required=False,
-        widget=_ManyFiles(),
+        widget=_ManyFiles({"data-limit": limits.UPLOAD_BYTES}),
         help_text="Opened with `job.side(name)`. A `.py` file can be imported.",
     )
     kept_files = forms.MultipleChoiceField(
@@ -97,6 +98,11 @@ class JobForm(OptionsForm):
             raise forms.ValidationError('Write an object, such as {"limit": 10}.')
         return args
 
+    def clean(self) -> None:
+        if self.cleaned_data.get("program") != SCRIPT:
+            for name in _FOR_SCRIPTS:  # Out of sight, so an error there could not be corrected.
+                self.errors.pop(name, None)
+
     def build(self) -> tuple[JobSpec, dict[str, bytes]]:
         """The spec and uploads of a valid form. Raises UsageError."""
         data = self.cleaned_data
@@ -110,8 +116,8 @@ class JobForm(OptionsForm):
 
     def blame(self, message: str, field: str) -> None:
         """Put a service's refusal beside the field it names, if that one is on show."""
-        if field == "args" and self.cleaned_data["program"] != SCRIPT:
-            field = "args_json"  # The built-in's own fields take only what it accepts.
+        if field in _FOR_SCRIPTS and self.cleaned_data["program"] != SCRIPT:
+            field = "args_json" if field == "args" else ""
         self.add_error(field if field in self.fields else None, message)
 
     def _arguments(self) -> dict[str, Any]:

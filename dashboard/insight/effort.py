@@ -33,6 +33,7 @@ class Share:
     remote: bool
     count: int
     seconds: float
+    longest: float
     local: int
     fetched: int
     last_slot: int
@@ -57,7 +58,6 @@ class Effort:
     """Of the job's latest run, and of the work that it kept from earlier ones."""
 
     shares: list[Share]
-    slowest: Attempt | None
     now: datetime
 
     def in_state(self, *states: str) -> list[Share]:
@@ -87,14 +87,19 @@ def measure(job: Job) -> Effort:
     rows = attempts.values("stage", "node", "state", remote=Q(remote_bytes__gt=0)).annotate(
         count=Count("*"),
         seconds=Sum(seconds),
+        longest=Max(seconds),
         local=Sum("local_bytes"),
         fetched=Sum("remote_bytes"),
         last_slot=Max("slot"),
     )
-    useful = attempts.filter(state__in=(Attempt.State.SUCCEEDED, Attempt.State.RUNNING))
-    longest = useful.order_by(seconds.desc()).values("id")[:1]
-    slowest = Attempt.objects.filter(id__in=longest).select_related("task").defer("task__plan_data")
-    return Effort([Share(**row) for row in rows], slowest.first(), now)
+    return Effort([Share(**row) for row in rows], now)
+
+
+def longest_attempt(job: Job, share: Share, now: datetime) -> Attempt | None:
+    alike = timed(job, now).filter(stage=share.stage, node=share.node, state=share.state)
+    longest = alike.order_by(F("began") - F("ended")).values("id")[:1]
+    found = Attempt.objects.filter(id__in=longest).select_related("task")
+    return found.defer("task__plan_data").first()
 
 
 def for_table(attempts: QuerySet[Attempt], *, logs: bool) -> QuerySet[Attempt]:

@@ -6,14 +6,15 @@ Each rule speaks only when its cause accounts for a good part of the time, and g
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dashboard.insight.effort import Effort, Share, seconds_of
+from dashboard.insight.effort import Effort, Share, longest_attempt, seconds_of
 from mrjobs.formats.kinds import is_compressed
 from mrjobs.jobs.models import Attempt, Job, Task
 from mrjobs.wording import counted, duration, percent, size
 
 # In a shorter job, start-up costs drown every difference between tasks and nodes.
-WORTH_EXPLAINING_SECONDS = 2.0
+_WORTH_EXPLAINING_SECONDS = 2.0
 _GOOD_PART = 0.3
+_LONG_TASK_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -25,27 +26,30 @@ class Finding:
 
 
 def explain_time(job: Job, effort: Effort) -> list[Finding]:
-    if job.duration.total_seconds() < WORTH_EXPLAINING_SECONDS:
+    if job.duration.total_seconds() < _WORTH_EXPLAINING_SECONDS:
         return list(_repeats(effort))
     found = [
         *_long_task(job, effort),
         *_slow_node(job, effort),
         *_remote_reads(effort),
         *_repeats(effort),
-        *_late_start(job),
     ]
     return found if found or job.is_active else list(_largest_phase(job, effort))
 
 
 def _long_task(job: Job, effort: Effort) -> Iterator[Finding]:
-    attempt = effort.slowest
-    if attempt is None:
+    useful = effort.in_state(Attempt.State.SUCCEEDED, Attempt.State.RUNNING)
+    if not useful:
         return
-    seconds = ((attempt.finished_at or effort.now) - attempt.started_at).total_seconds()
-    stage = [s for s in effort.in_state("succeeded", "running") if s.stage == attempt.stage]
+    worst = max(useful, key=lambda share: share.longest)
+    seconds = worst.longest
+    stage = [share for share in useful if share.stage == worst.stage]
     others = sum(share.count for share in stage) - 1
     usual = (seconds_of(stage) - seconds) / others if others > 0 else 0.0
-    if seconds < max(_GOOD_PART * job.duration.total_seconds(), 3 * usual):
+    if seconds < max(_GOOD_PART * job.duration.total_seconds(), 3 * usual, _LONG_TASK_SECONDS):
+        return
+    attempt = longest_attempt(job, worst, effort.now)
+    if attempt is None:  # It has ended since.
         return
     took = f"{'took' if attempt.finished_at else 'has taken'} {duration(seconds)}"
     if others > 0:
@@ -133,23 +137,20 @@ def _repeats(effort: Effort) -> Iterator[Finding]:
         )
 
 
-def _late_start(job: Job) -> Iterator[Finding]:
-    if job.started_at and job.run == 1 and job.started_at - job.created_at > job.duration:
-        yield Finding(
-            f"It waited {duration(job.started_at - job.created_at)} to start.",
-            "The log below says what for.",
-        )
-
-
 def _largest_phase(job: Job, effort: Effort) -> Iterator[Finding]:
     done = effort.in_state(Attempt.State.SUCCEEDED)
     phases = job.summary.phases
     spent = [seconds_of(s for s in done if s.stage == stage) for stage in range(len(phases))]
-    if sum(spent) > 0:
+    if sum(spent) < _GOOD_PART * job.duration.total_seconds():
+        yield Finding(
+            f"Its tasks ran for only {duration(sum(spent))} in all.",
+            "The rest was waiting, such as for a free slot or a node. The timeline shows when.",
+        )
+    else:
         name = phases[spent.index(max(spent))].name
         yield Finding(
             f"{percent(max(spent) / sum(spent))} of the slots' time went to {name}. "
-            "No key, task or node held the job up."
+            "No single key, task or node stands out."
         )
 
 

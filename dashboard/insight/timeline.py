@@ -52,8 +52,8 @@ def draw(job: Job, effort: Effort) -> Timeline:
     start = (job.started_at or job.created_at).timestamp()
     attempts = timed(job, effort.now).filter(run=job.run)
     if job.run > 1:  # Leave out the wait for someone to press Retry.
-        first = attempts.aggregate(first=Min(F("began") + 0))["first"]
-        start = first or start
+        first = job.attempts.filter(run=job.run).aggregate(first=Min("started_at"))["first"]
+        start = first.timestamp() if first else start
     span = max((job.finished_at or effort.now).timestamp() - start, 0.001)
     if hidden:
         attempts = attempts.filter(node__in={node for node, _ in lanes})

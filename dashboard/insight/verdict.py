@@ -66,7 +66,8 @@ def _outcome(job: Job) -> str:
         return "There was nothing to read, so the result is empty."
     read = f"{size(summary.input_bytes)} in {counted(summary.files, 'file')}"
     made = f"wrote {job.output}" if job.output else f"made {counted(summary.result_rows, 'row')}"
-    return f"Read {read} and {made}, in {duration(job.duration)}."
+    took = duration(job.duration) + (f" over {job.run} runs" if job.run > 1 else "")
+    return f"Read {read} and {made}, in {took}."
 
 
 def _failed(job: Job) -> Verdict:
@@ -93,6 +94,7 @@ def _blame(job: Job, failure: Failure) -> str:
 
 
 def _excerpt(job: Job, line: int) -> list[tuple[int, str]]:
-    lines = scripts.text_of(job.spec).rstrip("\n").split("\n")
+    lines = scripts.text_of(job.spec).split("\n")
     first = max(line - _CONTEXT_LINES, 1)
-    return list(enumerate(lines[first - 1 : line + _CONTEXT_LINES], first))
+    around = "\n".join(lines[first - 1 : line + _CONTEXT_LINES]).rstrip()
+    return list(enumerate(around.split("\n"), first)) if around else []

@@ -56,6 +56,13 @@ def share_of(part: float, whole: float) -> str:
 
 
 @register.filter
+def gist(error: str) -> str:
+    """The line that names the exception, if the error is a traceback; else its first."""
+    telling = (line for line in error.splitlines() if not line.startswith(("Traceback (", " ")))
+    return next(telling, error)
+
+
+@register.filter
 def took(attempt: Attempt) -> str:
     return wording.duration((attempt.finished_at or timezone.now()) - attempt.started_at)
 

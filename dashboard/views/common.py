@@ -23,6 +23,11 @@ from mrjobs.jobs.models import Job
 View = Callable[..., HttpResponse]
 
 _QUERY_LENGTH = 4096
+# Any other first word may be a name or a path, whose case matters.
+_PLAIN_OPENINGS = frozenset((
+    "a", "an", "another", "bad", "cannot", "dataset", "job", "no", "not", "offline", "one", "only",
+    "that", "the", "there", "this", "two", "unknown", "you",
+))  # fmt: skip
 
 
 def signed_in(view: View) -> View:
@@ -71,10 +76,7 @@ def query(request: HttpRequest, name: str) -> str:
 def as_sentence(error: Exception | str) -> str:
     """Services word their refusals for a terminal: in lower case, with no full stop."""
     text = str(error)
-    # The first word may be a name or a path, whose case matters; these never are.
-    if re.match(
-        r"(the|this|that|there|an?|no|you|only|job|dataset|another|bad|two|one|cannot) ", text
-    ):
+    if text.partition(" ")[0].rstrip(",") in _PLAIN_OPENINGS:
         text = text[0].upper() + text[1:]
     return text
 

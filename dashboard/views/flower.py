@@ -6,6 +6,7 @@ import httpx
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
@@ -30,6 +31,8 @@ def flower(request: HttpRequest, path: str = "") -> HttpResponse:
     given = {name: request.headers.get(name) for name in _REQUEST_HEADERS}
     sent = {name.encode(): value.encode("latin-1") for name, value in given.items() if value}
     try:
+        if path == "broker":
+            _find_new_workers()
         # Not built by the client, which would add the cookies that Flower set for someone else.
         passed = httpx.Request(
             request.method or "GET",
@@ -46,6 +49,12 @@ def flower(request: HttpRequest, path: str = "") -> HttpResponse:
         return render(request, "dashboard/problem.html", context, status=503)
     headers = {name: reply.headers[name] for name in _RESPONSE_HEADERS if name in reply.headers}
     return HttpResponse(reply.content, status=reply.status_code, headers=headers)
+
+
+def _find_new_workers() -> None:
+    """Left alone, Flower lists only the queues of the workers that it found when it started."""
+    address = f"{settings.MRJOBS_FLOWER_URL}{reverse('flower')}api/workers?refresh=1"
+    _client().send(httpx.Request("GET", address), auth=settings.MRJOBS_FLOWER_AUTH)
 
 
 @cache

@@ -1,12 +1,12 @@
 """The job page, and the pages for what does not fit on it."""
 
 from contextlib import suppress
-from typing import Any
 
 from django.db.models import Case, QuerySet, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
+from django_htmx.http import HTMX_STOP_POLLING
 
 from dashboard import scripts
 from dashboard.forms.options import describe
@@ -63,7 +63,8 @@ def job(request: HttpRequest, job_id: str) -> HttpResponse:
         **(table_of(job, page_number(request)) if job.state == Job.State.SUCCEEDED else {}),
     }
     if is_partial(request):
-        return render(request, "dashboard/job/live.html", context)
+        status = 200 if job.is_active else HTMX_STOP_POLLING
+        return render(request, "dashboard/job/update.html", context, status=status)
     context |= {"script": scripts.text_of(job.spec), "options": describe(job.spec)}
     return render(request, "dashboard/job/page.html", context)
 
@@ -100,10 +101,11 @@ def bad_records(request: HttpRequest, job_id: str) -> HttpResponse:
 
 def _failed_first(attempts: QuerySet[Attempt], number: int, size: int, logs: bool = False) -> Page:
     ranks = (When(state=state, then=rank) for rank, state in enumerate(_FIRST))
-    order: list[Any] = [Case(*ranks, default=len(_FIRST)), "started_at", "id"]
+    order = (Case(*ranks, default=len(_FIRST)), "started_at")
     # Only ids are sorted: whole rows, each joined to its task, take many times as long.
-    ids = paged(attempts.order_by(*order).values_list("id", flat=True), number, size)
-    rows = for_table(Attempt.objects.filter(id__in=ids.rows), logs=logs).order_by(*order)
+    ids = paged(attempts.order_by(*order, "id").values_list("id", flat=True), number, size)
+    rows = for_table(Attempt.objects.filter(id__in=ids.rows), logs=logs)
+    rows = rows.order_by(*order, "task__index")
     return Page(list(rows), ids.number, ids.offset, ids.has_next)
 
 

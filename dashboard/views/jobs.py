@@ -22,14 +22,18 @@ from mrjobs.jobs.models import Job
 _PAGE_SIZE = 30
 
 
+def mentioning(text: str) -> Q:
+    named = Q(name__icontains=text) | Q(program__icontains=text)
+    return named | Q(dataset__icontains=text) | Q(id__startswith=text)
+
+
 @signed_in
 @require_safe
 def jobs(request: HttpRequest) -> HttpResponse:
     found = Job.objects.visible_to(request.user).for_lists().defer("error")
     search, state, mine = (query(request, name).strip() for name in ("q", "state", "mine"))
     if search:
-        named = Q(name__icontains=search) | Q(program__icontains=search)
-        found = found.filter(named | Q(dataset__icontains=search) | Q(id__startswith=search))
+        found = found.filter(mentioning(search))
     if state:
         found = found.filter(state=state)
     if mine:

@@ -96,6 +96,6 @@ def _place(form: JobForm, failure: Failure) -> dict[str, Any]:
         output = form.cleaned_data["output"].strip("/")
         openings = {f"{output} ": "output", "--nodes": "nodes", "the side input": "sides"}
         named = (field for start, field in openings.items() if failure.message.startswith(start))
-        form.blame(as_sentence(failure), next(named, "datasets"))
+        form.blame(as_sentence(str(failure)), next(named, "datasets"))
         return {}
     return {"failure": failure}

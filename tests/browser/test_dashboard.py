@@ -175,7 +175,7 @@ def test_browse_preview_and_run_a_built_in_on_a_phone(page, cluster, folder):
     expect(page.locator("#table tbody")).to_contain_text("POST /")
     assert fits()
     for name in ("Jobs", "Nodes", "Account"):
-        page.locator(".top").get_by_role("link", name=name).click()
+        page.locator(".top").get_by_role("link", name=re.compile(f"^{name}")).click()
         expect(page).to_have_title(f"{name} · mrjobs")
         assert fits(), name
 
@@ -199,7 +199,7 @@ def test_the_admin_console_flower_and_the_api_docs_open(page, cluster, folder):
     job.wait()
     page.goto("/")
     page.get_by_role("link", name="Admin", exact=True).click()
-    page.get_by_role("link", name="Jobs", exact=True).click()
+    page.locator("#jobs-job").get_by_role("link").click()
     page.get_by_role("link", name=job.id, exact=True).click()
     expect(page.locator(".field-children")).to_contain_text(f"{folder}/one.txt")
 
@@ -210,11 +210,14 @@ def test_the_admin_console_flower_and_the_api_docs_open(page, cluster, folder):
     expect(page.locator("body")).to_contain_text(attempt["id"])
     page.goto("/flower/")
     for node in ("a", "b"):
-        expect(page.locator("#workers-table")).to_contain_text(f"@{node}")
+        expect(page.locator("#workers-table")).to_contain_text(f"{node}@")
     page.goto("/flower/tasks")
     expect(page.locator("#tasks-table tbody a").first).to_be_visible()
-    page.goto("/flower/broker")
-    for node in ("a", "b"):
-        expect(page.locator("body")).to_contain_text(f"node.{node}")
+
+    def lists_both_queues() -> bool:  # A busy worker may miss Flower's one-second roll call.
+        page.goto("/flower/broker")
+        return all(f"node.{node}" in page.content() for node in ("a", "b"))
+
+    wait_until(lists_both_queues, "Flower to list every node's queue")
     page.goto("/api/docs/")
     expect(page.get_by_text("/api/jobs/").first).to_be_visible()

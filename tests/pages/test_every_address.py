@@ -15,7 +15,14 @@ from tests.pages.records import SCRIPT, store_attempt, store_job, store_node
 
 SECRET = "quarterly-figures"
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-PUBLIC = {"/sign-in/", "/sign-in/<code>/", "/sign-out/", "/healthz", "/admin/login/"}
+PUBLIC = {
+    "/sign-in/",
+    "/sign-in/<code>/",
+    "/sign-out/",
+    "/healthz",
+    "/admin/login/",
+    "/admin/logout/",
+}
 FOR_STAFF = ("/admin/", "/flower/", "/cluster/", "/nodes/<", "/nodes/token/", "/api/join-tokens/")
 WATCHED = ("jobs.Job", "jobs.Task", "jobs.Attempt", "jobs.Node", "jobs.JoinToken", "auth.User")
 

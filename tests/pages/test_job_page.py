@@ -5,7 +5,8 @@ import pytest
 from dashboard.insight import timeline
 from dashboard.insight.effort import measure
 from mrjobs.jobs.models import Attempt, BadRecord, Job, JobEvent
-from mrjobs.protocol.results import Phase
+from mrjobs.jobs.models.fields import encode
+from mrjobs.protocol.results import Phase, ResultManifest, ResultPart
 from mrjobs.protocol.work import Failure, HotKey, Outcome
 from tests.pages.records import MB, store_attempt, store_job, store_node, words
 
@@ -40,7 +41,15 @@ def test_a_running_job_says_how_far_it_is_and_why_tasks_wait(owner):
 
 
 def test_an_ended_job_is_not_polled(owner):
-    assert "data-poll" not in page(owner, store_job(owner, "cancelled")).text
+    job = store_job(owner, "cancelled")
+    assert "data-poll" not in page(owner, job).text
+    assert owner.get(f"/jobs/{job.id}/", headers={"HX-Request": "true"}).status_code == 286
+
+
+def test_a_job_that_mostly_waited_says_so(owner):
+    job = store_job(owner)
+    store_attempt(job, 95, 2)
+    assert "Its tasks ran for only 2.0 s in all." in words(page(owner, job))
 
 
 def test_a_silent_coordinator_is_named(owner, settings):
@@ -80,7 +89,7 @@ def with_long_reduce(values):
             lambda job: store_attempt(job, node="b", state="lost"),
             "1 attempt failed or went missing",
         ),
-        (lambda job: even(job, "b"), "No key, task or node held the job up."),
+        (lambda job: even(job, "b"), "No single key, task or node stands out."),
     ],
 )
 def test_the_verdict_names_what_took_the_time_and_nothing_else(owner, arrange, finding):
@@ -111,7 +120,9 @@ def test_what_the_result_lacks_is_stated_beside_it(owner):
 
 
 def test_a_result_gone_from_the_disk_is_an_error_and_not_an_empty_table(owner):
-    assert "missing from the server's disk" in words(page(owner, store_job(owner)))
+    job = store_job(owner)
+    Job.objects.update(result_data=encode(ResultManifest(parts=(ResultPart("gone", 3, (0,)),))))
+    assert "missing from the server's disk" in words(page(owner, job))
 
 
 def test_attempts_come_failed_first_and_only_staff_are_sent_to_flower(owner, staff):
@@ -140,6 +151,16 @@ def test_the_timeline_places_attempts_by_node_slot_and_time(owner):
     }
     assert places == {("a", 0): [], ("a", 1): [25, 50], ("b", 0): [50, 50]}
     assert "live" in lanes["b", 0]
+
+
+def test_after_a_retry_the_timeline_shows_the_new_run(owner):
+    job = store_job(owner)
+    store_attempt(job, 0, 10, state="failed")
+    Job.objects.update(run=2)
+    assert page(owner, job).context["timeline"] is None
+    store_attempt(job, 90, 10, run=2)
+    (lane,) = page(owner, job).context["timeline"].lanes
+    assert re.fullmatch(r'<a class="stage-0" .*left:0\.0\d%;width:(100|99\.9).*', lane.html)
 
 
 def test_a_crowded_timeline_merges_bars_but_hides_no_failure(owner, monkeypatch):

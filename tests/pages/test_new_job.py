@@ -8,6 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from dashboard import previews, scripts
 from dashboard.forms.job import JobForm, filled_from
 from dashboard.forms.options import GROUPS
+from mrjobs import limits
 from mrjobs.jobs import store
 from mrjobs.jobs.models import Job
 from mrjobs.protocol.options import Options, build_spec
@@ -126,9 +127,14 @@ def test_a_new_user_may_not_run_a_script_by_any_button(outsider, action):
 
 def test_a_new_user_starts_on_a_built_in_and_may_run_it(outsider):
     program = outsider.get("/jobs/new/").context["form"]["program"].value()
-    outsider.post("/jobs/new/", TYPED | {"program": program, "args": "left=over"})
+    outsider.post("/jobs/new/", TYPED | {"program": program, "args": "left over from a script"})
     spec = Job.objects.get().spec
     assert (spec.builtin, spec.script, spec.args) == ("wordcount", None, "{}")
+
+
+def test_an_oversized_form_is_refused_unread(owner, client):
+    for browser, length in ((owner, 2 * limits.UPLOAD_BYTES), (client, limits.UPLOAD_BYTES)):
+        assert browser.post("/jobs/new/", TYPED, CONTENT_LENGTH=str(length)).status_code == 413
 
 
 def test_the_examples_on_offer_are_job_scripts():

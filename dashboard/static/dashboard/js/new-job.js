@@ -82,6 +82,17 @@ form.addEventListener("keydown", (event) => {
   document.getElementById("try").click();
 });
 
+// The server hangs up on a form that is too large, so its reason would never be seen.
+form.addEventListener("htmx:beforeRequest", (event) => {
+  const limit = Number(fields.files.dataset.limit);
+  const size = [...fields.files.files].reduce((sum, file) => sum + file.size, 0);
+  if (event.detail.elt !== form || size <= limit) return;
+  event.preventDefault();
+  const problem = `The files are over ${limit / 2 ** 20} MB; use a side input instead`;
+  document.getElementById("id_files_error").textContent = problem;
+  showAnswer();
+});
+
 form.addEventListener("htmx:afterRequest", (event) => {
   if (event.detail.elt === form && event.detail.successful) showAnswer();
 });
