@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import mrjobs
+from mrjobs.errors import Unreachable
 from tests.support.cluster import Cluster
 
 TOTALS = """
@@ -72,14 +73,19 @@ class Case:
         if self.interrupted:
             with suppress(mrjobs.MrjobsError):  # It may have ended already.
                 job.cancel()
-            if job.wait(seconds)["state"] == "cancelled":
-                job.retry()
+            while job.wait(seconds)["state"] == "cancelled":
+                with suppress(Unreachable):  # A kill cut off the answer, so look again.
+                    job.retry()
         status = job.wait(seconds)
         if isinstance(self.expected, str):
             assert self.expected in status["error"], f"{job.id}: {status['error']}"
         else:
             assert job.result().to_dict() == self.expected, f"{job.id} has a wrong result"
-        job.delete()
+        try:
+            job.delete()
+        except Unreachable:
+            if any(found["id"] == job.id for found in client.jobs()):
+                job.delete()
 
 
 def make_cases(cluster: Cluster, nodes: Sequence[str], seed: int) -> list[Case]:

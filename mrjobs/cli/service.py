@@ -27,7 +27,7 @@ def service(part: str, bind: str, port: int | None, socket_fd: int | None) -> No
     """
     os.umask(0o077)
     if part == "setup":
-        _set_up(f"http://127.0.0.1:{port or DEFAULT_PORTS['web']}")
+        _set_up(port)
     elif part not in DEFAULT_PORTS:
         _run_celery(part)
     elif socket_fd is not None:
@@ -38,21 +38,25 @@ def service(part: str, bind: str, port: int | None, socket_fd: int | None) -> No
         _serve(part, listen(bind, port or DEFAULT_PORTS[part]))
 
 
-def _set_up(url: str) -> None:
+def _set_up(port: int | None) -> None:
     from mrjobs.cli.serving import bootstrap
 
     bootstrap.prepare_database()
     if token := os.environ.get("MRJOBS_JOIN_TOKEN"):
         bootstrap.admit_nodes(token, "MRJOBS_JOIN_TOKEN")
-    bootstrap.admit_local_clients(url)
+    # Beside a running `up`, this is how to get a new link, and must not misdirect its clients.
+    url = None if port else bootstrap.told_to_clients("url")
+    if not url:
+        url = f"http://127.0.0.1:{port or DEFAULT_PORTS['web']}"
+        bootstrap.admit_local_clients(url)
     print(f"Sign in: {bootstrap.sign_in_link(url)}")
 
 
 def _run_celery(part: str) -> None:
     from mrjobs import site
 
-    # Celery frowns at root, and advises an option that we do not have. No user code runs here.
-    warnings.filterwarnings("ignore", module="celery.platforms")
+    # Celery's warnings advise options and settings that our operators do not have.
+    warnings.filterwarnings("ignore", module="celery")
     site.setup()
     from tasks import coordinator
 

@@ -6,6 +6,7 @@ import uuid
 from collections import Counter
 from contextlib import contextmanager
 
+import psycopg
 import pytest
 import redis
 
@@ -71,6 +72,16 @@ def test_the_broker_restarts_empty(fragile, count):
             kill_and_await_restart(fragile, "broker")
     finally:
         coordinator.resume()
+    count.finishes_right()
+
+
+@pytest.mark.parametrize("fragile_cluster", ["postgres"], indirect=True)
+def test_the_database_drops_every_connection(fragile, count):
+    count.replicate()
+    holders(count.submit("every map"), 4)
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    with psycopg.connect(fragile.env["DATABASE_URL"]) as database:
+        assert database.execute(f"SELECT pg_terminate_backend(pid, 10000) {others}").rowcount >= 3
     count.finishes_right()
 
 

@@ -113,6 +113,14 @@ def test_a_home_has_one_server_and_one_coordinator(server):
     count_words(server)
 
 
+def test_setup_prints_a_new_link_beside_a_running_server(server):
+    told = (server.home / "client.json").read_text()
+    link = server.cli("service", "setup").stdout.split()[-1]
+    assert httpx.get(link).headers["Location"] == "/"
+    assert httpx.get(link).headers["Location"] == "/sign-in/"
+    assert (server.home / "client.json").read_text() == told
+
+
 def test_parts_that_die_are_restarted(server):
     names = ("broker", "web", "coordinator", "beat", "flower", "node")
     wait_until(lambda: server.part("web").children(), "the web worker")

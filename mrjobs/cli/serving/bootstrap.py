@@ -72,17 +72,21 @@ def admit_local_clients(url: str, authority: Path | None = None) -> None:
     """
     from dashboard import accounts
 
-    path = home_folder() / CLIENT_FILE
-    try:
-        token = str(json.loads(path.read_bytes())["token"])
-    except (OSError, ValueError, KeyError, TypeError):
-        token = ""
+    token = told_to_clients("token")
     if accounts.user_of_token(token) is None:
         _, token = accounts.issue_token(accounts.first_administrator(), "commands on the server")
     content = {"version": 1, "url": url, "token": token}
     if authority:
         content["ca"] = str(authority)
-    write_whole(path, [json.dumps(content).encode()], durable=True)
+    write_whole(home_folder() / CLIENT_FILE, [json.dumps(content).encode()], durable=True)
+
+
+def told_to_clients(key: str) -> str:
+    """What `admit_local_clients` last wrote, or nothing."""
+    try:
+        return str(json.loads((home_folder() / CLIENT_FILE).read_bytes())[key])
+    except (OSError, ValueError, KeyError, TypeError):
+        return ""
 
 
 def sign_in_link(url: str) -> str:

@@ -98,8 +98,8 @@ def _announce(stack: Stack, node: OwnNode) -> None:
         lines.append("            (`mrjobs nodes token` prints one)")
         if not stack.certificates:
             _say("traffic is not encrypted: set MRJOBS_TLS_CERT, or trust the network")
-    for name in stack.moved:
-        _say(f"the last {name} port was taken, so it has a new one: restart any joined nodes")
+    if stack.has_moved:
+        _say("the port has changed: restart any joined nodes with the new address")
     bootstrap.close_database()
     print(*lines, f"mrjobs is up at {url}. Ctrl-C stops it.", sep="\n", flush=True)
 

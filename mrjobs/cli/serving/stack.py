@@ -48,11 +48,11 @@ class Stack:
         self.certificates = Certificates.from_environment()
         self.bind = bind
         self.host = advertise or self._own_name()
-        self.moved: list[str] = []  # Parts that could not have their last port back.
         self.join_token = f"mrn_{secrets.token_hex(24)}"
         self._addresses = Addresses(ports=Addresses.load().ports)
         self._listeners: dict[str, socket.socket] = {}
-        self._claim("web", bind, port)
+        last_port = self._addresses.ports.get("web")
+        self.has_moved = self._claim("web", bind, port) != last_port and last_port is not None
         self._claim("flower", network.LOOPBACK)
         self.broker = None if os.environ.get("REDIS_URL") else self._arrange_broker()
         self._addresses.save()
@@ -105,8 +105,6 @@ class Stack:
         listener = network.listen(host, port) if port else network.listen_anywhere(host, last)
         self._listeners[name] = listener
         self._addresses.ports[name] = claimed = network.port_of(listener)
-        if last and claimed != last and not port and name != "flower":
-            self.moved.append(name)
         return claimed
 
     def _arrange_broker(self) -> Part:
