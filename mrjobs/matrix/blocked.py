@@ -1,6 +1,7 @@
 """A blocked matrix, opened lazily: only the partitions that are touched are fetched."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Literal, overload
@@ -20,6 +21,8 @@ from mrjobs.matrix.layout import (
 )
 from mrjobs.matrix.partition import Partition
 
+Opened = AbstractContextManager[BinaryIO]
+
 
 class BlockedMatrix:
     """What `job.matrix(name)` returns. Blocks are 1000 x 1000, or less at the edges.
@@ -27,7 +30,7 @@ class BlockedMatrix:
     `member` fetches one file of the matrix's folder by name, and gives its path or the open file.
     """
 
-    def __init__(self, member: Callable[[str], Path | BinaryIO], name: str) -> None:
+    def __init__(self, member: Callable[[str], Path | Opened], name: str) -> None:
         self.name = name
         self._member = member
         self._partition = cache(self._read_index)
@@ -116,7 +119,7 @@ class BlockedMatrix:
             )
         return chosen or 0
 
-    def _open(self, name: str) -> BinaryIO:
+    def _open(self, name: str) -> Opened:
         found = self._member(name)
         return found.open("rb") if isinstance(found, Path) else found
 

@@ -1,10 +1,12 @@
 """The files that a path, folder, glob or URL given to `read_matrix` stands for."""
 
 import posixpath
+from contextlib import ExitStack, nullcontext
+from functools import lru_cache
 from typing import BinaryIO
 
 from mrjobs.errors import InputError
-from mrjobs.matrix.blocked import BlockedMatrix
+from mrjobs.matrix.blocked import BlockedMatrix, Opened
 from mrjobs.matrix.sidecar import SUFFIX, Sidecar
 from mrjobs.protocol.files import DataFile
 from mrjobs.storage.namespace import Namespace
@@ -16,6 +18,7 @@ _HERE = ""
 class Source:
     def __init__(self, pattern: str) -> None:
         self.name = without_credentials(pattern)
+        self._held = ExitStack()
         self._namespace = Namespace.of_filesystem()
         try:
             self.files, is_there = self._list(pattern) if pattern else ([], False)
@@ -35,6 +38,7 @@ class Source:
             self._namespace.verify(file.path, file.copies[_HERE])
 
     def close(self) -> None:
+        self._held.close()
         self._namespace.close()
 
     def sidecar(self) -> Sidecar | None:
@@ -59,10 +63,12 @@ class Source:
         if len({posixpath.dirname(file.path) for file in self.files}) > 1:
             raise InputError("a blocked matrix is read alone; name its folder", path=self.name)
 
-        def member(name: str) -> BinaryIO:
+        @lru_cache(1)  # Blocks are small, and opening a remote file for each would be slow.
+        def member(name: str) -> Opened:
             if name not in members:
                 raise FileNotFoundError(f"it has no {name}")
-            return self.open(members[name])
+            self._held.close()
+            return nullcontext(self._held.enter_context(self.open(members[name])))
 
         return BlockedMatrix(member, self.name)
 

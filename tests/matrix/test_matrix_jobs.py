@@ -111,6 +111,7 @@ def test_errors_leave_no_output(save, write, tmp_path, text, args, message):
     ("shape", "densities", "partition"),
     [
         ((2500, 3, 2), (1, 1), "rows"),
+        ((2100, 3, 1002), (1, 0.1), "columns"),
         ((4100, 1010, 3), (0.01, 1), "columns"),
         ((1010, 1020, 1030), (0.002, 0.002), "rows"),
         ((3, 1001, 1002), (1, 0.1), "none"),
@@ -142,6 +143,7 @@ def test_wrong_products(save, write, tmp_path):
         ([save("1,2\n3,4\n")], square, "not part of a blocked matrix"),
         ([square], save("1,2\n", "y.csv"), "as a blocked matrix"),
         ([square, twin], square, "one whole"),
+        ([wide, store(tmp_path / "other", np.ones((2, 5000)))], tall, "one whole"),
         ([large / "part-00001.mrblocks"], tall, "one whole|too few"),
     ]:
         with pytest.raises(MrjobsError, match=message):

@@ -155,7 +155,7 @@ def test_wrong_calls(save, tmp_path):
         (table, {"column": []}, "empty list"),
         (table, {"column": [1.5]}, "name or position"),
         (table, {"column": "z"}, "z"),
-        (table, {"column": "x", "weight": "w"}, r"(?s)negative.*x\.csv"),
+        (table, {"column": "x", "weight": "w"}, "a weight is negative"),
         (table, {"column": "x", "weight": "w", "weight_matrix": matrix}, "not both"),
         (table, {"column": "x", "weight_matrix": matrix}, "is a table"),
         (matrix, {"column": "1"}, "position from 0 to 0"),
