@@ -26,6 +26,7 @@ from mrjobs.protocol.results import Summary
 from mrjobs.protocol.spec import JobSpec
 from mrjobs.protocol.work import Work
 from mrjobs.runner.machine import NODE, Machine
+from mrjobs.runner.process import core_count
 from mrjobs.scheduling import events
 from mrjobs.scheduling.plans import Request
 from mrjobs.scheduling.scheduler import Scheduler
@@ -64,7 +65,7 @@ def run(
         builtin.check_arguments(spec.builtin, loads(spec.args))
     scratch = tempfile.TemporaryDirectory(prefix="mrjobs-")
     try:
-        slots = 1 if debug else max(1, slots or _cores())
+        slots = 1 if debug else max(1, slots or core_count())
         ended = _run_in(Path(scratch.name), spec, uploads, slots, debug, watch)
         if ended.manifest is None:
             raise JobFailed(str(ended.failure), ended.failure)
@@ -183,10 +184,6 @@ def _keep_only_result(scratch: Path, parts: set[str]) -> Path:
 
 def _as_list(datasets: Datasets) -> list[PathLike]:
     return [datasets] if isinstance(datasets, str | os.PathLike) else list(datasets)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _new_id() -> str:

@@ -47,7 +47,7 @@ class Backlog:
         self._grown.add(name)
         for task in (*self._queues.get(name, ()), *self.stray, *self.blocked):
             if task.state == "pending":
-                if task.avoid:
+                if task.avoid or task.non_keepers:
                     self._enqueue(task, urgent=True)  # Nodes it shunned have dropped it.
                 self._route(task)
 
@@ -121,7 +121,7 @@ class Backlog:
 
     def _route(self, task: Task) -> None:
         self.blocked.pop(task, None)
-        for shun in (task.avoid, NOBODY):
+        for shun in (task.avoid or task.non_keepers, NOBODY):
             task.shun = shun
             if self.has_holder(task, shun):
                 self.stray.pop(task, None)

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from mrjobs.protocol.messages import Launch
 from mrjobs.protocol.work import Source, Work
-from mrjobs.scheduling import ledger
+from mrjobs.scheduling import keepers, ledger
 from mrjobs.scheduling.events import AttemptStarted
 from mrjobs.scheduling.state import Attempt, Node, Stage, Task, World
 
@@ -15,7 +15,7 @@ def launch(world: World, task: Task, node: Node, reason: str) -> None:
     task.attempts += 1
     attempt = Attempt(
         world.outside.new_id(), task, task.attempts, node.name, node.incarnation, slot, reason,
-        started=world.now, sent=world.now, exact=task.misread,
+        started=world.now, sent=world.now, exact=_is_told_its_start(task),
     )  # fmt: skip
     world.instructions.append(AttemptStarted(task.stage.job, attempt))
     ledger.begin(world, attempt)
@@ -42,12 +42,9 @@ def work_of(attempt: Attempt) -> Work:
     stage = task.stage
     job = stage.job
     pieces = task.plan.pieces
-    # A confirmed start is passed on only after a wrong guess, so that a task's description, and
-    # with it the key of its kept output, does not depend on which split finished first.
     if attempt.exact:
         pieces = (replace(pieces[0], start=task.start, exact=True),)
     writes_output = stage.final and job.program.output is not None
-    reuse = job.plan.shape.reuse and job.request.spec.reuse
     return Work(
         attempt=attempt.id,
         program=job.program,
@@ -57,9 +54,15 @@ def work_of(attempt: Attempt) -> Work:
         pieces=pieces,
         sources=_sources(stage.before) if stage.before else (),
         buckets=task.plan.buckets,
-        reusable=reuse and stage.index == 0 and not writes_output,
+        reusable=keepers.is_reusable(stage),
         output_via=job.plan.output_via if writes_output else None,
     )
+
+
+def _is_told_its_start(task: Task) -> bool:
+    # Kept output is found by its task's description, which must then not depend on which split
+    # happened to finish first.
+    return task.misread or (bool(task.start) and not keepers.is_reusable(task.stage))
 
 
 def _sources(stage: Stage) -> tuple[Source, ...]:

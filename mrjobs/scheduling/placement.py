@@ -104,6 +104,8 @@ def _local_reason(task: Task, node: Node) -> str:
 
 
 def _stray_reason(task: Task, node: Node) -> str:
+    if task.non_keepers and task.shun is task.non_keepers:
+        return "ran the same work before, and may have kept its output"
     before = task.stage.before
     if before and not task.plan.pieces:
         share = before.totals.output_on.get(node.name, 0) / max(1, before.totals.output_bytes)

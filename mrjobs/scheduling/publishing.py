@@ -39,7 +39,7 @@ def begin(world: World, job: Job) -> None:
             staged.setdefault(node, {})[file.name] = task.last.id
     manifest = OutputManifest(job=job.id, files=tuple(files.values()))
     job.publication = Publication(manifest, staged, Questions(job.request))
-    job.plan = replace(job.plan, publishing=True)
+    job.plan = replace(job.plan, publishing=True, missed=tuple(job.missed))
     world.instructions.append(PlanChanged(job))
     advance(world, job)
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from mrjobs.limits import MB
 from mrjobs.protocol.messages import Report
 from mrjobs.protocol.work import Failure, Outcome
-from mrjobs.scheduling import ending, ledger, recovery, stages
+from mrjobs.scheduling import ending, keepers, ledger, recovery, stages
 from mrjobs.scheduling.state import Attempt, Task, World
 from mrjobs.scheduling.words import count
 
@@ -87,6 +87,7 @@ def _commit(world: World, task: Task, attempt: Attempt, outcome: Outcome) -> Non
         world.new_work = True  # Idle nodes can now tell whether remote work pays.
     ledger.move(world, attempt, "succeeded")
     ledger.count(task, attempt)
+    keepers.note(world, task, attempt.node)
     unchanged = earlier and earlier.outcome and earlier.outcome.digest == outcome.digest
     if not unchanged and stage is not stage.job.stages[-1]:
         world.note(stage.job, f"{task} gave different output this time; later stages run again")

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from mrjobs.limits import MB
 from mrjobs.protocol.work import BUCKETS
-from mrjobs.scheduling import ending, ledger, publishing
+from mrjobs.scheduling import ending, keepers, ledger, publishing
 from mrjobs.scheduling.backlog import Backlog
 from mrjobs.scheduling.events import StageOpened
 from mrjobs.scheduling.plans import JobPlan, Request, TaskPlan
@@ -39,13 +39,19 @@ def build(world: World, job: Job, plans: Sequence[TaskPlan]) -> Stage:
     stage.unfinished = len(plans)
     stage.weight = sum(plan.weight for plan in plans)
     _link_splits(stage.tasks)
+    keepers.steer(world, stage)
     job.stages.append(stage)
     return stage
 
 
 def enqueue(world: World, stage: Stage) -> None:
-    # Tasks with fewest places to run go first, and long ones before short, so that slots end level.
-    for task in sorted(stage.tasks, key=lambda task: (len(task.holders), -task.plan.weight)):
+    """Tasks with fewest places to run go first, and long before short, so that slots end level."""
+    # A file's splits keep their order, since each confirms the start of the next.
+    split = max((task.plan.weight for task in stage.tasks if task.is_split), default=0)
+    ordered = sorted(
+        stage.tasks, key=lambda t: (len(t.holders), -(split if t.is_split else t.plan.weight))
+    )
+    for task in ordered:
         ledger.refresh(world, task)
 
 

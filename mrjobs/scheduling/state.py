@@ -1,5 +1,6 @@
 """The scheduler's memory. It is a cache of the database, and only `ledger` moves it on."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
@@ -90,7 +91,8 @@ class Attempt:
 
     @property
     def local_bytes(self) -> int:
-        return self.task.plan.shares.get(self.node, 0)
+        plan = self.task.plan
+        return plan.size if self.outcome and self.outcome.reused else plan.shares.get(self.node, 0)
 
     @property
     def remote_bytes(self) -> int:
@@ -117,7 +119,9 @@ class Task:
     delayed: bool = False
     backed_up: bool = False
     avoid: frozenset[str] = NOBODY  # Where it has failed.
-    shun: frozenset[str] = NOBODY  # `avoid`, for as long as there is somewhere else to go.
+    non_keepers: frozenset[str] = NOBODY  # All nodes but the one that may have kept its output.
+    shun: frozenset[str] = NOBODY  # One of those two, for as long as there is elsewhere to go.
+    key: int | None = None  # Equal in jobs that can reuse each other's output.
     # For one split of a file:
     is_split: bool = False
     following: "Task | None" = None
@@ -227,6 +231,7 @@ class World:
     # Bytes a second between nodes. The first guess is low: a needless wait costs less than a
     # needless transfer over a slow link.
     bandwidth: float = 10.0 * MB
+    keepers: OrderedDict[int, str] = field(default_factory=OrderedDict)
     # Set while one event is handled.
     instructions: list[Instruction] = field(default_factory=list)
     freed: dict[str, None] = field(default_factory=dict)

@@ -55,6 +55,17 @@ def test_debug_lets_the_scripts_own_exception_through(here):
         mrjobs.run("job.py", "b.txt", debug=True)
 
 
+def test_debug_never_stops_on_a_split_that_began_inside_quotes(here):
+    (here / "ids.py").write_text(
+        "def map_record(r, emit): emit(int(r['id']), r['t'])\nreducer = None"
+    )
+    (here / "x.csv").write_text('id,t\n1,"p\nq,r\ns,t"\n2,u\n')
+    assert list(mrjobs.run("ids.py", "x.csv", split_size=2, debug=True)) == [
+        (1, "p\nq,r\ns,t"),
+        (2, "u"),
+    ]
+
+
 def test_bad_records_come_back_with_the_result(here):
     result = mrjobs.run("job.py", "b.txt", max_bad_records=1, debug=False)
     assert result.to_dict() == {"a": 1, "c": 1}

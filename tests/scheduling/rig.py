@@ -15,6 +15,7 @@ from mrjobs.storage.globs import Position
 MAP_REDUCE = Shape(stages=(StageShape("map", "map_line"), StageShape("reduce")))
 MAP_ONLY = Shape(stages=(StageShape("map", "map_line"),), order="input")
 WHOLE_FILES = Shape(stages=(StageShape("map", "mapper"), StageShape("reduce")))
+REUSING = Shape(stages=MAP_REDUCE.stages, reuse=True)
 LEASE = 10.0
 
 

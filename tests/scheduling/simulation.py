@@ -7,6 +7,8 @@ into it. A right result has every task of every stage in it, each in exactly one
 import heapq
 from itertools import count
 
+from msgspec.structs import replace
+
 from mrjobs.protocol import messages
 from mrjobs.protocol.files import RootInfo
 from mrjobs.protocol.work import Failure, Outcome, Span
@@ -158,15 +160,14 @@ class Database:
                 self.ended[job.id] = change
 
     def events(self):
-        yield from list(self.nodes.values())
-        for id, request in list(self.requests.items()):
-            if id in self.ended:
-                continue
-            if id not in self.plans:
-                yield events.JobSubmitted(request)
-            else:
-                attempts = list(self.attempts.get(id, {}).values())
-                yield events.JobResumed(request, self.plans[id], list(self.stages[id]), attempts)
+        active = [id for id in self.requests if id not in self.ended]
+        return [*self.nodes.values(), *map(self.arrival, active)]
+
+    def arrival(self, id):
+        if id not in self.plans:
+            return events.JobSubmitted(self.requests[id])
+        attempts = list(self.attempts.get(id, {}).values())
+        return events.JobResumed(self.requests[id], self.plans[id], list(self.stages[id]), attempts)
 
 
 def _past(attempt):
@@ -203,6 +204,16 @@ class Simulation:
         self.scheduler = Scheduler(outside, rebuilding=True)
         for event in (*self.database.events(), events.Rebuilt()):
             self.handle(event)
+
+    def cancel_and_retry(self, id):
+        if id in self.database.ended:
+            return
+        attempts = self.database.attempts.get(id, {})
+        for past in list(attempts.values()):
+            if past.state in ("running", "held"):
+                attempts[past.id] = replace(past, state="cancelled", finished=self.now)
+        self.handle(events.JobStopped(id))
+        self.handle(self.database.arrival(id))
 
     def later(self, seconds, action, *arguments):
         heapq.heappush(self._agenda, (self.now + seconds, next(self._ids), action, arguments))

@@ -5,13 +5,10 @@ import pytest
 from mrjobs.limits import MB
 from mrjobs.protocol.files import Stamp
 from mrjobs.protocol.spec import JobSpec
-from mrjobs.protocol.work import Shape
 from mrjobs.scheduling.dataset import Extent, Found
 from mrjobs.scheduling.packing import pack
 from mrjobs.scheduling.questions import Unanswerable
-from tests.scheduling.rig import MAP_REDUCE, WHOLE_FILES
-
-REUSING = Shape(stages=MAP_REDUCE.stages, reuse=True)
+from tests.scheduling.rig import MAP_REDUCE, REUSING, WHOLE_FILES
 
 
 def tasks_of(sizes, shape=MAP_REDUCE, slots=4, **options):

@@ -6,7 +6,7 @@ from mrjobs.limits import MB
 from mrjobs.protocol.files import Block, RootInfo
 from mrjobs.protocol.messages import Dismiss
 from mrjobs.scheduling import events
-from tests.scheduling.rig import WHOLE_FILES
+from tests.scheduling.rig import LEASE, REUSING, WHOLE_FILES
 
 
 def files(prefix, number, size=100):
@@ -141,6 +141,27 @@ def test_blocks_go_to_their_hosts_and_unmatched_hosts_are_named(rig):
     rig.submit()
     assert {(a.node, a.task.index) for a in rig.running} == {("worker2", 0), ("worker1", 1)}
     assert rig.scheduler.summary("job").unmatched_hosts == ("stranger",)
+
+
+def test_a_rerun_goes_to_the_replica_that_kept_the_output_unless_it_is_gone(rig):
+    rig.node("a", files("x", 6))
+    rig.node("b", files("x", 6))
+
+    def placement(pick):
+        rig.launches.clear()
+        rig.submit(shape=REUSING, partition_max=1)
+        while rig.running:
+            rig.finish(pick(rig.running, key=lambda attempt: attempt.node))
+        return sorted(rig.maps())
+
+    first = placement(min)
+    assert Counter(node for node, _ in first) == {"a": 5, "b": 1}
+    assert placement(max) == first
+    rig.submit(shape=REUSING, partition_max=1, id="interrupted")
+    rig.silent.add("a")
+    rig.wait(LEASE + 1)
+    rig.finish_all()
+    assert rig.ended["interrupted"].manifest
 
 
 def test_a_draining_node_finishes_its_task_takes_no_more_and_is_dismissed(rig):

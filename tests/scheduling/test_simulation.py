@@ -5,6 +5,7 @@ import random
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
 from mrjobs.protocol.spec import JobSpec
 from mrjobs.protocol.work import Shape, StageShape
@@ -66,7 +67,8 @@ def random_job(rng, id):
         wait_for_nodes=200,
     )
     forms = rng.choice(PIPELINES)
-    return Request(id, spec), Shape(stages=tuple(StageShape("stage", form) for form in forms))
+    stages = tuple(StageShape("stage", form) for form in forms)
+    return Request(id, spec), Shape(stages=stages, reuse=rng.random() < 0.7)
 
 
 def schedule_faults(sim, rng):
@@ -78,6 +80,7 @@ def schedule_faults(sim, rng):
                 (host.fail, rng.uniform(0.5, 9), False),
                 (lambda host=host: host.outputs.clear(),),
                 (sim.restart_coordinator,),
+                (sim.cancel_and_retry, "job0"),
             ]
         )
         sim.later(rng.uniform(0, FAULTS_END / 2), *fault)
@@ -103,10 +106,16 @@ def test_jobs_end_with_one_consistent_result_whatever_goes_wrong(batch):
         sim = random_cluster(rng)
         ids = [f"job{number}" for number in range(rng.randint(1, 2))]
         try:
-            for id in ids:
-                sim.submit(*random_job(rng, id))
+            request, shape = random_job(rng, "job0")
+            sim.submit(request, shape)
+            if len(ids) > 1 and rng.random() < 0.5:
+                sim.submit(*random_job(rng, "job1"))
             schedule_faults(sim, rng)
             sim.run(until=1000)
+            if ids[-1] not in sim.database.requests:
+                sim.submit(replace(request, id="job1"), shape)
+                schedule_faults(sim, rng)
+                sim.run(until=2000)
             for id in ids:
                 check_result(sim, id)
             assert not sim.scheduler.world.jobs and not sim.scheduler.world.running

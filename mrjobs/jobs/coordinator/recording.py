@@ -98,6 +98,8 @@ def _store_attempts(changes: Sequence[events.JobChange]) -> None:
         fields = {
             "state": attempt.state,
             "finished_at": None if attempt.finished is None else _moment(attempt.finished),
+            "local_bytes": attempt.local_bytes,
+            "remote_bytes": attempt.remote_bytes,
             "error": attempt.error[:_ERROR_LENGTH],
             "outcome_data": attempt.outcome and encode(attempt.outcome),
         }
