@@ -188,7 +188,9 @@ def test_what_keeps_it_from_starting_is_named(tmp_path):
         assert f"port {port} is in use" in refusal(tmp_path, "--port", port)
     assert "nowhere" in refusal(tmp_path, "--root", f"data={tmp_path}/nowhere")
     assert "MRJOBS_TLS_KEY" in refusal(tmp_path, MRJOBS_TLS_CERT=__file__)
-    assert "PEM" in refusal(tmp_path, MRJOBS_TLS_CERT=__file__, MRJOBS_TLS_KEY=__file__)
+    assert "cannot use MRJOBS_TLS_CERT" in refusal(
+        tmp_path, MRJOBS_TLS_CERT=__file__, MRJOBS_TLS_KEY=__file__
+    )
 
     nobody_home = f"me:hunter2@127.0.0.1:{free_port()}"
     no_broker = refusal(tmp_path, REDIS_URL=f"redis://{nobody_home}/0")

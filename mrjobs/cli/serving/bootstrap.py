@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from mrjobs import site
 from mrjobs.errors import MrjobsError, UsageError
 from mrjobs.home import home_folder, write_whole
+from mrjobs.runner import tls
 
 if TYPE_CHECKING:
     from django.db.migrations.loader import MigrationLoader
@@ -65,7 +66,7 @@ def admit_nodes(token: str, label: str) -> None:
     nodes.issue_token(label, replace=True, token=token)
 
 
-def admit_local_clients(url: str, authority: Path | None = None) -> None:
+def admit_local_clients(url: str) -> None:
     """Tell clients that share this home where the server is, and give them a token.
 
     The token is kept while it is valid, so that a client waiting for a job outlasts a restart.
@@ -76,8 +77,8 @@ def admit_local_clients(url: str, authority: Path | None = None) -> None:
     if accounts.user_of_token(token) is None:
         _, token = accounts.issue_token(accounts.first_administrator(), "commands on the server")
     content = {"version": 1, "url": url, "token": token}
-    if authority:
-        content["ca"] = str(authority)
+    if authority := tls.authority():
+        content["ca"] = str(Path(authority).absolute())
     write_whole(home_folder() / CLIENT_FILE, [json.dumps(content).encode()], durable=True)
 
 

@@ -82,8 +82,7 @@ def _start(supervisor: Supervisor, stack: Stack, node: OwnNode) -> None:
         if time.time() > began + START_SECONDS:
             raise MrjobsError(f"could not start: still waiting for {missing}")
         time.sleep(0.05)
-    authority = stack.certificates.authority if stack.certificates else None
-    bootstrap.admit_local_clients(stack.local_url, authority)
+    bootstrap.admit_local_clients(stack.local_url)
 
 
 def _announce(stack: Stack, node: OwnNode) -> None:
@@ -96,7 +95,7 @@ def _announce(stack: Stack, node: OwnNode) -> None:
     if not network.is_loopback(stack.bind):
         lines.append(f"Add a host: mrjobs node --join {url} --token TOKEN")
         lines.append("            (`mrjobs nodes token` prints one)")
-        if not stack.certificates:
+        if not stack.has_tls:
             _say("traffic is not encrypted: set MRJOBS_TLS_CERT, or trust the network")
     if stack.has_moved:
         _say("the port has changed: restart any joined nodes with the new address")

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Self
 
 from mrjobs.cli.serving import embedded, network
-from mrjobs.cli.serving.certificates import Certificates
 from mrjobs.cli.serving.supervisor import Part
 from mrjobs.errors import UsageError
 from mrjobs.home import home_folder
+from mrjobs.runner import tls
 from mrjobs.site.addresses import Addresses
 from mrjobs.storage.roots import parse_root
 
@@ -45,7 +45,9 @@ class Stack:
     """
 
     def __init__(self, bind: str, port: int, advertise: str | None) -> None:
-        self.certificates = Certificates.from_environment()
+        if advertise and advertise.count(":") == 1:
+            raise UsageError("--advertise takes a host without a port", "advertise")
+        self.has_tls = tls.server_context() is not None
         self.bind = bind
         self.host = advertise or self._own_name()
         self.join_token = f"mrn_{secrets.token_hex(24)}"
@@ -60,7 +62,7 @@ class Stack:
     @property
     def local_url(self) -> str:
         """For this machine's own clients. Under TLS they need a name the certificate has."""
-        return self._url(self.host if self.certificates else network.from_here(self.bind))
+        return self._url(self.host if self.has_tls else network.from_here(self.bind))
 
     @property
     def outward_url(self) -> str:
@@ -94,10 +96,10 @@ class Stack:
     def _own_name(self) -> str:
         if not network.is_wildcard(self.bind):
             return self.bind
-        return socket.gethostname() if self.certificates else network.outward_address()
+        return socket.gethostname() if self.has_tls else network.outward_address()
 
     def _url(self, host: str) -> str:
-        scheme = "https" if self.certificates else "http"
+        scheme = "https" if self.has_tls else "http"
         return f"{scheme}://{network.in_url(host)}:{self._addresses.ports['web']}"
 
     def _claim(self, name: str, host: str, port: int = 0) -> int:
@@ -109,10 +111,10 @@ class Stack:
 
     def _arrange_broker(self) -> Part:
         chosen = _chosen_port("MRJOBS_BROKER_PORT")
-        if self.certificates:
+        if self.has_tls:
             front = self._claim("broker-tls", self.bind, chosen)
             self._addresses.node_broker_url = embedded.broker_url(self.host, front, "rediss")
-        bind, chosen = (network.LOOPBACK, 0) if self.certificates else (self.bind, chosen)
+        bind, chosen = (network.LOOPBACK, 0) if self.has_tls else (self.bind, chosen)
         port = self._claim("broker", bind, chosen)
         self._addresses.broker_url = embedded.broker_url(bind, port)
         self._listeners.pop("broker").close()  # Valkey opens its own.

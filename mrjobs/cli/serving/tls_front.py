@@ -5,17 +5,16 @@ import socket
 from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
-from mrjobs.cli.serving.certificates import Certificates
 from mrjobs.errors import UsageError
 from mrjobs.limits import KB
+from mrjobs.runner import tls
 from mrjobs.site import settings
 
 
 def serve(listener: socket.socket) -> None:
-    certificates = Certificates.from_environment()
-    if certificates is None:
+    context = tls.server_context()
+    if context is None:
         raise UsageError("broker-tls needs MRJOBS_TLS_CERT and MRJOBS_TLS_KEY")
-    context = certificates.server_context()
     broker = urlsplit(settings.REDIS_URL)
 
     async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 from gunicorn.app.base import BaseApplication
 
 from mrjobs import site
-from mrjobs.cli.serving.certificates import Certificates
 from mrjobs.cli.serving.network import in_url, is_loopback
+from mrjobs.runner import tls
 
 # A client that waits for a job holds a thread. Each thread keeps a database connection, and
 # PostgreSQL allows 100 by default.
@@ -59,10 +59,9 @@ def serve(listener: socket.socket) -> None:
         "loglevel": "warning",
         "control_socket_disable": True,
     }
-    if certificates := Certificates.from_environment():
-        context = certificates.server_context()
-        options["certfile"] = str(certificates.certificate)
-        options["keyfile"] = str(certificates.key)
+    if context := tls.server_context():
+        options["certfile"] = os.environ["MRJOBS_TLS_CERT"]
+        options["keyfile"] = os.environ["MRJOBS_TLS_KEY"]
         # Or gunicorn reads the files again for every connection.
         options["ssl_context"] = lambda _config, _default: context
     _Server(options).run()
