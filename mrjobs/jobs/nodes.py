@@ -54,17 +54,18 @@ def join(request: Join) -> Node:
         raise Conflict(f"this node runs mrjobs {request.version}, but the server {__version__}")
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
         raise UsageError(f"the node name {name!r} must be letters, digits, dots, dashes or _")
+    info = encode(request.info)
     with transaction.atomic():
-        node = Node.objects.select_for_update().filter(name=name).first() or Node(name=name)
-        if not node._state.adding:
-            _check_same_host(node, request.identity)
-        # The clock keeps the number rising even when the name was forgotten in between.
-        node.incarnation = max((node.incarnation or 0) + 1, time.time_ns() // 1_000_000)
-        node.identity = request.identity[:100]
-        node.info_data = encode(request.info)
-        node.drain_requested = False
-        node.joined_at = node.seen_at = timezone.now()
-        node.save()
+        defaults = {"incarnation": 0, "info_data": info}
+        node, _ = Node.objects.select_for_update().get_or_create(name=name, defaults=defaults)
+        _check_same_host(node, request.identity)
+        if not request.process or node.process != request.process:
+            # The clock keeps the number rising even when the name was forgotten in between.
+            node.incarnation = max(node.incarnation + 1, time.time_ns() // 1_000_000)
+            node.identity, node.process = request.identity[:100], request.process[:100]
+            node.info_data, node.drain_requested = info, False
+            node.joined_at = node.seen_at = timezone.now()
+            node.save()
     return node
 
 

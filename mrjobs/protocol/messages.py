@@ -31,6 +31,7 @@ class Join(Struct, frozen=True):
     info: NodeInfo
     version: str
     identity: str  # Kept in the node's home: tells a restart from another host with the same name.
+    process: str = ""  # Random for each run of the node, so that a repeated request is harmless.
 
 
 class Welcome(Struct, frozen=True):

@@ -11,8 +11,10 @@ from mrjobs.jobs import inquiry, lifecycle, nodes, results
 from mrjobs.jobs.coordinator.lock import SoleCoordinator
 from mrjobs.jobs.models import Job, Node
 from mrjobs.jobs.signals import job_finished
-from mrjobs.protocol.messages import Dismiss, Running
+from mrjobs.protocol.messages import Dismiss, Join, Running
 from mrjobs.protocol.work import Failure
+from mrjobs.version import __version__
+from tests.jobs.conftest import INFO
 
 
 def states(rows):
@@ -122,6 +124,14 @@ def test_scratch_is_released_unless_the_job_can_be_resumed(stage):
     stage.restart_coordinator()
     stage.beat(jobs=(job.id, "deleted"))
     assert stage.tidies[-1].release == ("deleted",)
+
+
+def test_a_repeated_join_keeps_the_incarnation_and_a_restart_raises_it(db):
+    def join(process):
+        return nodes.join(Join(INFO, __version__, "identity", process)).incarnation
+
+    first = join("one")
+    assert join("one") == first < join("two")
 
 
 def test_a_forgotten_node_is_told_to_leave(stage):

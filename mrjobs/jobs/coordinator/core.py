@@ -155,12 +155,11 @@ class Coordinator:
             self._handle(event)
 
     def _follow_nodes(self) -> None:
-        rows = Node.objects.values_list("name", "incarnation", "drain_requested")
-        stored = {name: (incarnation, drain) for name, incarnation, drain in rows}
+        drain_requested = dict(Node.objects.values_list("name", "drain_requested"))
         for name, node in list(self._scheduler.world.nodes.items()):
-            if name not in stored:
+            if name not in drain_requested:
                 self._handle(events.NodeForgotten(name))
-            elif stored[name] == (node.incarnation, True) and not node.draining:
+            elif drain_requested[name] and not node.draining:
                 self._handle(events.DrainRequested(name))
 
     def _heartbeat(self, beat: Heartbeat) -> None:

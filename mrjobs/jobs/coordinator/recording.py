@@ -29,7 +29,7 @@ def record_node(node: state.Node) -> None:
         "seen_at": _moment(node.heard_at),
         "vitals_data": encode(node.vitals),
     }
-    rows.update(Node, changes, {"name": node.name, "incarnation": node.incarnation})
+    rows.update(Node, changes, {"name": node.name})
 
 
 def record_job(job: state.Job, changes: Sequence[events.JobChange]) -> bool:

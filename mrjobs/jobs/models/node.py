@@ -21,6 +21,7 @@ class Node(models.Model):
     note = AnyTextField(blank=True, help_text="Why it takes no work, if it takes none.")
     running = models.PositiveIntegerField(default=0, help_text="Slots in use.")
     identity = models.CharField(max_length=100)
+    process = models.CharField(max_length=100, blank=True)
     incarnation = models.BigIntegerField(help_text="Goes up each time the node joins.")
     drain_requested = models.BooleanField(default=False)
     joined_at = models.DateTimeField(default=timezone.now)
