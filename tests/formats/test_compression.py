@@ -97,6 +97,12 @@ def test_a_line_of_gigabytes_is_refused(name):
     assert peak < 3 * limits.RECORD_BYTES
 
 
+def test_millions_of_columns_are_refused():
+    error = read_file(gzip.compress(b"a," * limits.CSV_COLUMNS + b"a\n"), "t.csv.gz").error
+    assert error.line == 1
+    assert "more cells than the limit" in error.message
+
+
 def test_a_quote_that_is_never_closed_does_not_hold_the_file(monkeypatch):
     monkeypatch.setattr(limits, "RECORD_BYTES", limits.MB)
     error = read_file(b'a,b\n1,2\n3,"x\n' + (b"4," + b"y" * 100 + b"\n") * 20_000).error

@@ -8,6 +8,7 @@ from datetime import date, datetime
 from itertools import islice, repeat
 from operator import itemgetter
 
+from mrjobs import limits
 from mrjobs.formats.cells import EVIDENCE_ROWS, Column, learn_spellings, na_spellings
 from mrjobs.formats.columns import Columns, find_column
 from mrjobs.formats.delimited.header import (
@@ -53,6 +54,7 @@ def read_layout(
     if not line:
         return None
     head = source.peek()
+    _check_width(source, head, separators)
     if columns and by_name:
         first = find_header(source, head, separators, columns)
     else:
@@ -82,6 +84,15 @@ def _separators(
     if tabs:
         return "\t,;|" if by_name else "\t"
     return ";,\t|" if read.decimal == "," else _SEPARATORS
+
+
+def _check_width(source: LineSource, head: bytes, separators: Sequence[str]) -> None:
+    """Only the last of these lines can be long enough to matter."""
+    if len(head) >= limits.CSV_COLUMNS:
+        last = head.rfind(b"\n", 0, -1) + 1
+        if any(head.count(each.encode(), last) >= limits.CSV_COLUMNS for each in separators):
+            message = f"the row has more cells than the limit of {limits.CSV_COLUMNS:,}"
+            raise source.faults.error(message, source.lines + head.count(b"\n", 0, last) + 1)
 
 
 def _blank(separators: Sequence[str], matrix: bool) -> bytes:
