@@ -5,10 +5,12 @@ import os
 import shutil
 import tempfile
 
+import pytest
 from django.conf import settings
 
 from mrjobs import site
 
+pytest.register_assert_rewrite("tests.support", "tests.cluster.held")
 pytest_plugins = ["tests.support.fixtures", "tests.support.no_skips"]
 
 for name in list(os.environ):
