@@ -1,7 +1,7 @@
 """From a request's body or query to a checked record."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import IO, Any, TypeVar
 
@@ -70,7 +70,7 @@ def convert(data: Any, kind: type[T]) -> T:
         raise UsageError(f"{field}: {problem}" if field else problem, field) from None
 
 
-_fields_of = cache(msgspec.structs.fields)
+_fields_of: Callable[[Any], tuple[msgspec.structs.FieldInfo, ...]] = cache(msgspec.structs.fields)
 
 
 def from_form(form: QueryDict, kind: type[Any]) -> Mapping[str, Any]:

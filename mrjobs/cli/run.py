@@ -50,7 +50,9 @@ def run(
             with _prints_aside(), debugging(post_mortem=False, from_start=False):
                 result = local.run(job, *datasets, debug=True, **options)
         else:
-            with progress() as watch:
+            with progress() as show:
+                # Here a job waits for nothing that a log should tell of.
+                watch = show if sys.stderr.isatty() else None
                 result = local.run(job, *datasets, slots=slots, watch=watch, **options)
         deliver(_finished(result, options["output"]), to)
 

@@ -14,18 +14,7 @@ import pytest
 
 import mrjobs
 from mrjobs.client import Refused
-
-GATED = """
-    import os, time
-    from mrjobs import job
-
-    def map_line(line, emit):
-        while not os.path.exists(job.args["gate"]):
-            time.sleep(0.02)
-        emit(line, 1)
-
-    reducer = None
-"""
+from tests.api.gated import GATED
 
 
 @pytest.fixture

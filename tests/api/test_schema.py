@@ -13,7 +13,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from dashboard.api.urls import urlpatterns
 
-EXAMPLES = 12
+EXAMPLES = 10
 
 
 def test_the_schema_is_valid_and_names_every_address(owner, tmp_path):

@@ -8,6 +8,7 @@ import subprocess
 import polars as pl
 import pytest
 
+from tests.api.gated import GATED
 from tests.support import processes
 
 NUMBERS = """
@@ -23,17 +24,6 @@ NUMBERS = """
 AWKWARD = """
     def map_line(line, emit):
         emit((line, 2**70), {"nan": float("nan"), "low": float("-inf"), "text": "=é"})
-
-    reducer = None
-"""
-GATED = """
-    import os, time
-    from mrjobs import job
-
-    def map_line(line, emit):
-        while not os.path.exists(job.args["gate"]):
-            time.sleep(0.02)
-        emit(line, 1)
 
     reducer = None
 """

@@ -5,7 +5,9 @@ import sys
 import pytest
 
 from mrjobs import cli
+from mrjobs.cli.delivery import caveats
 from mrjobs.cli.terminal import write_table
+from mrjobs.protocol.results import Summary
 from mrjobs.text import printable
 from tests.support import processes
 
@@ -72,6 +74,13 @@ def test_a_command_loads_nothing_heavy(alone, line):
     loaded = {entry.rpartition("|")[2].strip() for entry in done.stderr.splitlines()}
     assert "click" in loaded
     assert not loaded & {"django", "celery", "polars", "numpy", "httpx", "rich"}
+
+
+def test_all_that_a_result_leaves_out_is_told_briefly():
+    missed = tuple(f"logs/{number}\n.gz" for number in range(25))
+    told = list(caveats(Summary(skipped_records=2, missed=missed, notes=("a note",)), "ID"))
+    assert told[:2] == ["warning: skipped 2 bad records", "  see them with `mrjobs bad-records ID`"]
+    assert told[-3:] == ["  logs/19\\n.gz", "  and 5 more", "note: a note"]
 
 
 def test_a_table_lines_up_wide_letters_and_numbers(capsys):
