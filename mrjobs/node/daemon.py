@@ -4,7 +4,9 @@ import contextlib
 import enum
 import logging
 import queue
+import secrets
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -55,8 +57,8 @@ class Daemon:
         self._probes: list[float] = []
 
     def run(self) -> Ending:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
-            signal.signal(number, self._on_signal)
+        # Until it has joined there is nothing to finish, so a signal breaks off any wait.
+        _on_stop_signals(lambda *_: sys.exit(0))
         config = self._config
         with contextlib.ExitStack() as held:
             self._lock_folder(held)
@@ -67,10 +69,11 @@ class Daemon:
             site = Site(config)
             held.callback(site.pool.close)
             site.pool.warm(min(config.slots, FIRST_RUNNERS))
-            if joined := self._join(site, identity):
-                site.key = joined[1].cluster_key
-                files.start(site)
-                self._serve(site, *joined)
+            request, welcome = self._join(site, identity)
+            _on_stop_signals(self._on_signal)
+            site.key = welcome.cluster_key
+            files.start(site)
+            self._serve(site, request, welcome)
         return self._ending or Ending.LEAVE
 
     def _lock_folder(self, held: contextlib.ExitStack) -> None:
@@ -85,20 +88,20 @@ class Daemon:
         private_folder(self._config.folder.parent)
         private_folder(self._config.folder)
 
-    def _join(self, site: Site, identity: Identity) -> tuple[Join, Welcome] | None:
+    def _join(self, site: Site, identity: Identity) -> tuple[Join, Welcome]:
         config, pause, said = self._config, JOIN_PAUSES[0], False
-        while not (self._ending or self._draining_since):
+        process = secrets.token_hex(16)
+        while True:
             try:
                 info = _describe(site, address.advertised(config, identity.port))
-                request = Join(info, __version__, identity.identity)
+                request = Join(info, __version__, identity.identity, process)
                 return request, server.join(config.server, config.token, request)
             except (Unreachable, OSError) as error:
                 if not said and pause > 0.2:
                     log.warning("waiting for the server: %s", error)
                     said = True
-            self._sleep(pause)
+            time.sleep(pause)
             pause = min(1.3 * pause, JOIN_PAUSES[1])
-        return None
 
     def _serve(self, site: Site, request: Join, welcome: Welcome) -> None:
         _warn_of_limits(request.info, self._config)
@@ -197,6 +200,11 @@ class Daemon:
     def _sleep(self, seconds: float) -> None:
         with contextlib.suppress(queue.Empty):
             self._wake.get(timeout=seconds)
+
+
+def _on_stop_signals(handler: Callable[[int, object], None]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, handler)
 
 
 def _describe(site: Site, advertised: str) -> NodeInfo:

@@ -18,7 +18,7 @@ from mrjobs.runner.attempt import Attempt
 from mrjobs.runner.execute import Execution
 from mrjobs.runner.failures import Failed, failure_of
 
-IDS_REMEMBERED = 50_000
+IDS_REMEMBERED = 20_000
 
 
 @dataclass

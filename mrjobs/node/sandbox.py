@@ -26,7 +26,7 @@ SETTINGS = (
     "python{}.{}".format(*sys.version_info),
 )  # fmt: skip
 # They say where Python and its libraries are, and hold no secret.
-INHERITED = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "TZ")
+SEARCH_PATHS = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 MODULE_ENDINGS = (".py", ".so", ".dist-info", ".egg-info", ".libs", "__pycache__")
 
 
@@ -54,10 +54,17 @@ def _environment(config: NodeConfig) -> dict[str, str]:
         "LANG": "C.UTF-8",
         "PYTHONUTF8": "1",
         "PYTHONUSERBASE": site.getuserbase(),
-        **{name: os.environ[name] for name in INHERITED if name in os.environ},
+        **{name: os.pathsep.join(_searched(name)) for name in SEARCH_PATHS if _searched(name)},
+        **{name: os.environ[name] for name in ("TZ",) if name in os.environ},
         **common_environment(config.slots),
         **config.environment,
     }
+
+
+def _searched(variable: str) -> list[str]:
+    """Made absolute, since a runner has another working folder."""
+    folders = os.environ.get(variable, "").split(os.pathsep)
+    return [str(Path(folder).absolute()) for folder in folders if folder]
 
 
 def _rules(config: NodeConfig) -> Rules:
@@ -73,7 +80,7 @@ def _rules(config: NodeConfig) -> Rules:
         *SYSTEM,
         *(f"/etc/{name}" for name in SETTINGS),
         *installed,
-        *filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)),
+        *_searched("LD_LIBRARY_PATH"),
         *(module for folder in loose for module in _modules(folder)),
         *(root.url for root in config.roots if not root.shared),
         *config.allowed_paths,

@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import msgspec
 
@@ -15,7 +14,7 @@ from mrjobs.protocol.spec import Upload
 from mrjobs.protocol.work import Failure, Work
 from mrjobs.runner.attempt import Attempt
 from mrjobs.runner.failures import Failed
-from mrjobs.runner.tls import authority
+from mrjobs.runner.tls import verified_broker_url
 from mrjobs.runner.web import (
     CHECKSUM,
     Damaged,
@@ -48,23 +47,12 @@ def join(url: str, token: str, request: Join) -> Welcome:
             problem = f"{url} does not answer as a mrjobs server does (HTTP {response.status})"
             raise UsageError(f"{problem}; --join takes the dashboard's address") from None
 
-    body = msgspec.msgpack.encode(request)
+    body, server = msgspec.msgpack.encode(request), Endpoint(url, token, SERVER_SECONDS)
     try:
-        welcome = Endpoint(url, token).call("POST", "/cluster/join", read, body, _BINARY)
+        welcome = server.call("POST", "/cluster/join", read, body, _BINARY)
     except Untrusted as error:
         raise UsageError(str(error)) from None
-    return msgspec.structs.replace(welcome, broker_url=_verified(welcome.broker_url))
-
-
-def _verified(broker_url: str) -> str:
-    """Left alone, Celery would accept any certificate from a TLS broker."""
-    url = urlsplit(broker_url)
-    if url.scheme != "rediss":
-        return broker_url
-    options = {"ssl_cert_reqs": "required", **dict(parse_qsl(url.query))}
-    if trusted := authority():
-        options["ssl_ca_certs"] = trusted
-    return url._replace(query=urlencode(options)).geturl()
+    return msgspec.structs.replace(welcome, broker_url=verified_broker_url(welcome.broker_url))
 
 
 class Server:

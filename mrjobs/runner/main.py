@@ -18,26 +18,33 @@ HEAVY_MODULES = ("polars", "numpy", "mrjobs.engine.task")
 
 
 def main() -> None:
-    channel, lifeline = map(int, sys.argv[1:])
+    channel, *lifeline = map(int, sys.argv[1:])
     del sys.argv[1:]
-    fork_under_guard(lifeline, channel)
-    _give_way()
+    if lifeline:  # Otherwise it is already guarded and confined: see `_start_afresh`.
+        fork_under_guard(lifeline[0], channel)
+        _give_way()
 
     from mrjobs.runner.line import Line
     from mrjobs.runner.wire import Setup
 
     line = Line(channel)
-    setup = line.receive()
-    assert isinstance(setup, Setup)
-    if setup.rules is not None:
+    if lifeline and isinstance(setup := line.receive(), Setup) and setup.rules is not None:
         from mrjobs.runner.confine import confine
 
         _write_bytecode()
         confine(Path(os.fsdecode(setup.folder)), setup.rules)
+        _start_afresh(channel)
 
     from mrjobs.runner.orders import serve
 
     serve(line)
+
+
+def _start_afresh(channel: int) -> None:
+    """What was open before confinement, even the interpreter, is still on a writable mount."""
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.set_inheritable(channel, True)
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "mrjobs.runner.main", str(channel)])
 
 
 def _give_way() -> None:

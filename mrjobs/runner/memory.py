@@ -1,14 +1,14 @@
 """How much memory a runner and its descendants hold.
 
 Pages of mapped files are left out where the system tells them apart: the kernel can drop them.
+Linux needs no psutil, which would add to the start of every `mrjobs run`.
 """
 
 import contextlib
+import os
 import re
 import sys
 from pathlib import Path
-
-import psutil
 
 from mrjobs.limits import KB
 
@@ -19,7 +19,7 @@ _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 
 def host_memory() -> int:
     """The machine's memory, or the container's share of it."""
-    total: int = psutil.virtual_memory().total
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     for name in _CGROUP_LIMITS:
         with contextlib.suppress(OSError, ValueError):
             total = min(total, int(Path(name).read_text()))
@@ -31,6 +31,8 @@ def descendants(pid: int) -> list[int]:
         return _listed_descendants(pid)
     except OSError:
         # The kernel keeps no such lists, or a thread has just ended. This reads every process.
+        import psutil
+
         with contextlib.suppress(psutil.Error):
             return [child.pid for child in psutil.Process(pid).children(recursive=True)]
         return []
@@ -56,9 +58,11 @@ def _listed_descendants(pid: int) -> list[int]:
 
 
 def _measure(pid: int, name: str, pattern: re.Pattern[bytes]) -> int:
-    with contextlib.suppress(OSError, psutil.Error):
-        if sys.platform != "linux":
+    if sys.platform != "linux":
+        import psutil
+
+        with contextlib.suppress(psutil.Error):
             return psutil.Process(pid).memory_info().rss
-        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
-            return KB * sum(map(int, pattern.findall(file.read(8 * KB))))
+    with contextlib.suppress(OSError), Path(f"/proc/{pid}/{name}").open("rb", 0) as file:
+        return KB * sum(map(int, pattern.findall(file.read(8 * KB))))
     return 0

@@ -40,7 +40,9 @@ class Pool:
         with self._changed, contextlib.suppress(OSError):
             alive = len(self._starting) + len(self._idle) + len(self._lent)
             unowned = len(self._starting) + sum(runner.owner is None for runner in self._idle)
-            for _ in range(0 if self._closed else max(count - alive, spares - unowned)):
+            # After a failed start, only a task that is waiting is worth another try.
+            pointless = self._closed or self._start_failure
+            for _ in range(0 if pointless else max(count - alive, spares - unowned)):
                 self._start()
 
     @contextlib.contextmanager

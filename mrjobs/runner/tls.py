@@ -3,6 +3,7 @@
 import functools
 import os
 import ssl
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from mrjobs.errors import UsageError
 
@@ -28,6 +29,17 @@ def server_context() -> ssl.SSLContext | None:
     except OSError as error:
         raise UsageError(f"cannot use MRJOBS_TLS_CERT with MRJOBS_TLS_KEY: {error}") from None
     return context
+
+
+def verified_broker_url(broker_url: str) -> str:
+    """Left alone, Celery would accept any certificate from a TLS broker."""
+    url = urlsplit(broker_url)
+    if url.scheme != "rediss":
+        return broker_url
+    options = {"ssl_cert_reqs": "required", **dict(parse_qsl(url.query))}
+    if trusted := authority():
+        options["ssl_ca_certs"] = trusted
+    return url._replace(query=urlencode(options)).geturl()
 
 
 @functools.cache

@@ -120,7 +120,9 @@ def test_killed_outright_it_leaves_no_process_and_comes_back_as_itself(stage):
 
     stage.node.launch()
     stage.expect(Heartbeat, lambda beat: beat.incarnation == 2)
-    assert stage.server.joins[0] == stage.server.joins[1]
+    before, after = stage.server.joins
+    assert (before.identity, before.info) == (after.identity, after.info)
+    assert before.process != after.process
 
 
 def test_it_follows_a_broker_that_moved_and_drains_with_no_coordinator(stage, tmp_path):
@@ -139,6 +141,14 @@ def test_it_follows_a_broker_that_moved_and_drains_with_no_coordinator(stage, tm
         stage.node.signal(signal.SIGTERM)
         assert stage.node.wait() == 0
     assert "the coordinator does not answer" in stage.node.log()
+
+
+def test_it_can_be_stopped_while_it_waits_for_the_server(stage):
+    stage.server.answers = [(503, b"starting")] * 10_000
+    stage.node.launch()
+    stage.node.wait_for_line("waiting for the server")
+    stage.node.signal(signal.SIGTERM)
+    assert stage.node.wait() == 0
 
 
 def test_a_refusal_gives_the_servers_reason(stage):

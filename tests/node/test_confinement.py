@@ -83,6 +83,12 @@ def test_nor_can_a_files_mode_or_time(a, statement):
 
 
 @confined
+@pytest.mark.parametrize("path", ["/proc/self/exe", "/proc/self/fd/0"])
+def test_nor_can_what_was_open_before_confinement(a, path):
+    assert denied(a, "os.chmod(a['path'], os.stat(a['path']).st_mode & 0o7777)", path=path)
+
+
+@confined
 def test_what_the_cache_gave_cannot_be_changed(a):
     body = "try: open(job.side('f'), 'a')\nexcept OSError: emit('denied', True)"
     assert a.emitted(body, files=(upload("f", b"shared"),)) == {"denied": True}
