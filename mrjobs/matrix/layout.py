@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from mrjobs.errors import InputError
+from mrjobs.limits import MATRIX_BLOCKS
 
 VERSION = 1
 BLOCK = 1000
@@ -30,6 +31,10 @@ class Layout(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def plan(cls, rows: int, cols: int, partition: Partitioning = "rows") -> "Layout":
+        if _ceiling(rows, BLOCK) * _ceiling(cols, BLOCK) > MATRIX_BLOCKS:
+            raise InputError(
+                f"a {rows} x {cols} matrix is over the limit of {MATRIX_BLOCKS:,} blocks"
+            )
         if partition == "none":
             thickness = _ceiling(rows, BLOCK)
         else:

@@ -190,7 +190,7 @@ class _Runs:
         self.size = size
         self._groups = groups if size > 1 else None
         self._starts: Groups = np.zeros(1, np.intp)
-        self._present = self._starts
+        self._present: Groups = self._starts
         if self._groups is not None and len(self._groups):
             changes = np.flatnonzero(self._groups[1:] != self._groups[:-1]) + 1
             self._starts = np.concatenate([self._starts, changes])

@@ -100,5 +100,5 @@ def _stack_sparse(runs: list[Cells], shape: tuple[int, int]) -> Sparse:
     from scipy.sparse import vstack
 
     stacked: Sparse = vstack([to_sparse(run) for run in runs], format="csr")
-    stacked.resize(*shape)
+    stacked.resize(shape)  # type: ignore[arg-type]  # The stubs misread the shape's type.
     return stacked

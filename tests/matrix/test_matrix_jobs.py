@@ -18,9 +18,9 @@ def write(tmp_path):
     """Runs a built-in into a new folder, and returns the folder."""
     numbers = itertools.count()
 
-    def run(name, *datasets, **options):
+    def run(name, *datasets, debug=True, **options):
         output = tmp_path / f"output-{next(numbers)}"
-        assert len(mrjobs.run(name, *datasets, output=output, debug=True, **options)) == 0
+        assert len(mrjobs.run(name, *datasets, output=output, debug=debug, **options)) == 0
         return output
 
     return run
@@ -95,6 +95,7 @@ def test_skipped_rows_leave_no_gap(save, write):
         ("a,b\n", {}, "no rows"),
         ("", {}, "no rows"),
         ("1,2\n3,4\n", {"rows": 1}, "2 x 2.*1 x 2"),
+        ("1,2\n", {"rows": 10**15}, "over the limit"),
         ("1,2\n", {"rows": "few"}, "whole number"),
         ("1,2\n", {"fill": "zero"}, "a number, nan or none"),
         ("1,2\n", {"partition": "diagonal"}, "rows, columns"),
@@ -103,7 +104,7 @@ def test_skipped_rows_leave_no_gap(save, write):
 )
 def test_errors_leave_no_output(save, write, tmp_path, text, args, message):
     with pytest.raises(MrjobsError, match=message):
-        write("matrix", save(text), args=args, split_size=4)
+        write("matrix", save(text), args=args, split_size=4, debug="line" not in message)
     assert [path.name for path in tmp_path.iterdir()] == ["x.csv"]
 
 
