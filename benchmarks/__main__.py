@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+import signal
 import sys
 import time
 import traceback
@@ -61,6 +62,7 @@ def main() -> int:
         saved = [msgspec.json.decode(file.read_bytes(), type=Results) for file in arguments.show]
         print("\n\n".join(map(report.markdown, saved)))
         return 0
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the cluster is stopped.
     # With this set, every cold start would compile its modules again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     asked = arguments.names or ["headline", "growth"]

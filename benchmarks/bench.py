@@ -69,7 +69,13 @@ class Bench(ExitStack):
         self._contenders: dict[str, Contender] = {}
 
     def input(self, name: str, size: float = 1) -> Path:
-        return inputs.prepare(name, size * self.scale)
+        """Its folder, with every file read once, so that whoever runs first pays for no disk."""
+        folder = inputs.prepare(name, size * self.scale)
+        for path in folder.iterdir():
+            with path.open("rb") as file:
+                while file.read(2**20):
+                    pass
+        return folder
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
