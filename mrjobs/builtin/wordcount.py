@@ -4,19 +4,22 @@ from typing import Any
 
 import polars as pl
 
-from mrjobs import agg, job
+from mrjobs import UsageError, agg, job
 
 LOWER = job.args.get("lower") in (True, "true")
 # Polars splits quickly only at one given character, so any other white space becomes that first.
 OTHER_SPACE = r"[\s\x1c-\x1f&&[^ ]]"
 FEW_LINES = 200  # For so few, Python is done before Polars has started.
 
+read_as_text = True
 reuse = True
 reducer = agg.sum
 
 
 def map_batch(frame: pl.DataFrame, emit: Any) -> None:
-    lines = frame["line"]
+    if frame.columns != ["line"]:
+        raise UsageError(f"wordcount reads text, but {job.file} is not a text file")
+    lines = frame.to_series()
     if LOWER:
         lines = lines.str.to_lowercase()
     if len(lines) < FEW_LINES:

@@ -91,6 +91,19 @@ def tuples(items: Sequence[pl.Series]) -> pl.Series:
     return record({f"{_MARK}{position}": item for position, item in enumerate(items)})
 
 
+def lists(elements: pl.Series, lengths: np.ndarray) -> pl.Series:
+    """A column of lists, from all their elements end to end."""
+    owners = pl.Series(np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)).set_sorted()
+    rows = pl.DataFrame({"owner": owners, "element": elements}).lazy()
+    groups = rows.group_by("owner", maintain_order=True).agg("element")
+    filled = groups.collect(engine="in-memory").get_column("element")
+    if len(filled) == len(lengths):
+        return filled
+    # An empty list makes no group, so one is put first for those rows to take.
+    with_empty = pl.concat([elements.clear().implode(), filled], rechunk=True)
+    return with_empty.gather(np.where(lengths > 0, np.cumsum(lengths > 0), 0))
+
+
 def nulls(length: int) -> pl.Series:
     return pl.Series([None]).new_from_index(0, length)
 

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from mrjobs.engine import columns, taskfile
@@ -34,10 +35,19 @@ def slices(frame: pl.DataFrame, size: int) -> Iterator[pl.DataFrame]:
 
 
 def to_bytes(frame: pl.DataFrame) -> bytes:
+    if len(frame) and any(map(_has_lists, frame.dtypes)):
+        # To write a slice of lists, Polars would convert the elements of the whole column.
+        frame = frame[np.arange(len(frame))]
     # The older Arrow layout is smaller, and does not depend on how the strings lay in memory.
     stream = io.BytesIO()
     frame.write_ipc_stream(stream, compat_level=pl.CompatLevel.oldest())
     return stream.getvalue()
+
+
+def _has_lists(dtype: columns.DType) -> bool:
+    if isinstance(dtype, pl.Struct):
+        return any(_has_lists(field.dtype) for field in dtype.fields)
+    return isinstance(dtype, pl.List)
 
 
 def read(path: Path, chunk: taskfile.Chunk) -> pl.DataFrame:

@@ -33,7 +33,7 @@ class Groups:
     @classmethod
     def of(cls, keys: pl.Series) -> "Groups":
         """Keys that are held differently, such as a packed 1 and 1.0, stay apart."""
-        parts = _leaves(keys)
+        parts = _leaves(keys.rechunk())
         if all(map(_is_constant, parts)):
             return cls.single(len(keys))
         leaders = _leaders(parts, 0)

@@ -11,9 +11,10 @@ from mrjobs.engine import columns, keycolumns
 from mrjobs.engine.buffer import Buffer, Pairs
 from mrjobs.engine.context import Task
 from mrjobs.engine.failures import is_the_records_fault
-from mrjobs.engine.plan import Round
+from mrjobs.engine.plan import Plan, Round
 from mrjobs.errors import InputError, MrjobsError
 from mrjobs.formats.batch import Batch
+from mrjobs.formats.kinds import format_of
 from mrjobs.formats.reader import SplitReader
 from mrjobs.matrix.inputs import open_reader
 from mrjobs.protocol.work import Failure, Piece
@@ -41,7 +42,7 @@ class DatasetMap:
         self,
         task: Task,
         round_: Round,
-        columns_by_input: dict[str, Any],
+        plan: Plan,
         deliver: Callable[[Pairs], None],
         describe: Callable[[BaseException], Failure],
         limit: int | None = None,
@@ -50,12 +51,13 @@ class DatasetMap:
         self._form = round_.form
         self._map = round_.map
         self._rereads = round_.rereads
-        self._columns = columns_by_input
+        self._plan = plan
         self._describe = describe
         self._limit = limit
         self._allowed = task.work.program.max_bad_records
         self._held = self._allowed > 0 and round_.form in ("map_line", "map_record")
         self._buffer = Buffer(deliver, task.budget, held=self._held, keyless=round_.reducer is None)
+        self._locked_emit = self._buffer.locked_emit()
 
     def run(self) -> None:
         pieces = sorted(enumerate(self._task.work.pieces), key=lambda item: item[1].rank)
@@ -77,7 +79,7 @@ class DatasetMap:
         task.records_in = len(files)
         self._buffer.mark(pieces[0][0] if pieces else 0)
         try:
-            self._map(files, self._buffer.locked_emit())
+            self._map(files, self._locked_emit)
         except BaseException as error:
             if error is not self._buffer.failure:
                 path = pieces[0][1].file.path if len(pieces) == 1 else ""
@@ -105,10 +107,12 @@ class DatasetMap:
         task = self._task
         make = open_reader if self._form == "map_batch" else SplitReader
         on_bad = self._on_unreadable if self._allowed else None
+        read = task.work.program.read
+        # Parquet has no lines, and is split in its own way.
+        if self._plan.read_as_text and format_of(piece.file.path, read) != "parquet":
+            read = replace(read, format="text")
         with task.host.open(piece) as file:
-            reader = make(
-                file, piece, task.work.program.read, self._columns.get(piece.input), on_bad
-            )
+            reader = make(file, piece, read, self._plan.columns.get(piece.input), on_bad)
             try:
                 for batch in self._batches(reader):
                     self._map_batch(batch, piece.file.path)
@@ -138,7 +142,7 @@ class DatasetMap:
 
     def _map_frame(self, frame: Any, path: str) -> None:
         try:
-            self._map(frame, self._buffer.locked_emit())
+            self._map(frame, self._locked_emit)
         except BaseException as error:
             if error is not self._buffer.failure:
                 self._task.blame.on_record(error, path)

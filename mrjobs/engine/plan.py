@@ -59,6 +59,7 @@ class Plan:
     columns: dict[str, Any]  # By input name.
     key_names: tuple[str, ...]
     reuse: bool
+    read_as_text: bool
 
     def shape(self) -> Shape:
         return Shape(
@@ -75,15 +76,20 @@ def plan_of(names: Mapping[str, Any], program: Program) -> Plan:
     for step in _steps(names):
         rounds.append(_round(step, rounds))
     reads_tables = any(round_.form in ("map_record", "map_batch") for round_ in rounds)
-    reuse = names.get("reuse", False)
-    if type(reuse) is not bool:
-        raise InvalidScript(f"reuse must be True or False, not {reuse!r:.80}")
     return Plan(
         _stages(rounds),
         _columns(names.get("columns") if reads_tables else None, program.input_names),
         _key_names(names.get("key_names", ())),
-        reuse,
+        _flag(names, "reuse"),
+        _flag(names, "read_as_text"),
     )
+
+
+def _flag(names: Mapping[str, Any], name: str) -> bool:
+    value = names.get(name, False)
+    if type(value) is not bool:
+        raise InvalidScript(f"{name} must be True or False, not {value!r:.80}")
+    return value
 
 
 def _steps(names: Mapping[str, Any]) -> list[Step]:

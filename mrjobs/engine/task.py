@@ -26,7 +26,7 @@ from mrjobs.engine.script import forget_job, script_of
 from mrjobs.engine.shuffle import CombiningShuffle, Shuffle
 from mrjobs.engine.tables import export
 from mrjobs.engine.tables.layout import Layout
-from mrjobs.errors import UsageError
+from mrjobs.errors import InputError, UsageError
 from mrjobs.limits import LOG_BYTES_PER_ATTEMPT
 from mrjobs.protocol.files import OutputFile
 from mrjobs.protocol.work import Failure, Outcome, Program, Sample, Shape, Work
@@ -63,7 +63,7 @@ def run_task(work: Work, code: Path, host: Host, *, debug: bool = False) -> Outc
         with _loaded(task, debug=debug) as plan:
             ending = _run(task, plan)
     except BaseException as error:
-        if debug:
+        if debug and _is_for_a_debugger(error):
             raise
         ending = {"failure": _failure(task, error)}
     return Outcome(
@@ -95,7 +95,7 @@ def sample_task(work: Work, code: Path, host: Host, records: int) -> Sample:
     try:
         with redirect_stdout(log), redirect_stderr(log), _loaded(task) as plan:
             first = plan.stages[0].maps[0]
-            DatasetMap(task, first, plan.columns, show, partial(_failure, task), records).run()
+            DatasetMap(task, first, plan, show, partial(_failure, task), records).run()
     except BaseException as error:
         failure = _failure(task, error)
     text = log.getvalue().encode("utf-8", "backslashreplace").decode()
@@ -136,9 +136,14 @@ def _debugged(task: Task, debug: bool) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if debug and (hook := on_error.get()):
+        if debug and _is_for_a_debugger(error) and (hook := on_error.get()):
             hook(error, _failure(task, error))
         raise
+
+
+def _is_for_a_debugger(error: BaseException) -> bool:
+    # Only the scheduler can give a reader's error its line, or tell that a split began wrongly.
+    return not isinstance(error, InputError | TooManyBadRecords)
 
 
 def _failure(task: Task, error: BaseException) -> Failure:
@@ -188,7 +193,7 @@ def _produce(task: Task, plan: Plan, stage: Stage, deliver: Callable[[Pairs], No
     else:
         if task.work.stage:
             task.previous = _previous(task)
-        DatasetMap(task, stage.maps[0], plan.columns, deliver, partial(_failure, task)).run()
+        DatasetMap(task, stage.maps[0], plan, deliver, partial(_failure, task)).run()
     for pair_map in pair_maps:
         pair_map.close()
 

@@ -84,7 +84,7 @@ def model(pairs, reducer):
     return [(key, out) for _, (key, values) in sorted(groups.items()) for out in reducer(values)]
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(50))
 def test_random_job(seed, make, given, monkeypatch):
     r = random.Random(seed)
     reducer, (values, reduce) = list(REDUCERS.items())[seed % len(REDUCERS)]

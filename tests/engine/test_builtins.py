@@ -21,6 +21,12 @@ def test_wordcount_splits_as_python_does(make, repeats, lower):
     assert result.to_dict() == Counter((text.lower() if lower else text).split())
 
 
+def test_wordcount_reads_tables_as_text(make):
+    files = {"a.csv": 'a,b "c\nd\n', "b.jsonl": "{} d\n"}
+    result = make(script("wordcount"), files).run(split_size=3)
+    assert result.to_dict() == {"a,b": 1, '"c': 1, "d": 2, "{}": 1}
+
+
 @pytest.mark.parametrize(
     ("args", "expected"),
     [

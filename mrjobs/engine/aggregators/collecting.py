@@ -10,14 +10,11 @@ import polars as pl
 
 from mrjobs.engine import columns, keycolumns, keys, packing
 from mrjobs.engine.aggregators.simple import COMPARABLE, present, ranked
-from mrjobs.engine.fold import Aggregator, Fold, by_group, in_polars, in_python
+from mrjobs.engine.fold import Aggregator, Fold, in_python
+from mrjobs.engine.grouping import Groups, stable_order
 from mrjobs.errors import UsageError
 
-_NO_VALUE = keys.encode(None)
-
-
-def _joined(lists: pl.Expr) -> pl.Expr:
-    return lists.explode().drop_nulls()
+_NO_VALUE = pl.Series([keys.encode(None)])
 
 
 def _flat(lists: pl.Series) -> pl.Series:
@@ -32,15 +29,52 @@ def _canonical(values: pl.Series, user: str) -> pl.Series:
         raise UsageError(f"{user} compares values as keys, and {error}") from None
 
 
-class CountDistinct(Aggregator):
+def _lengths(lists: pl.Series) -> np.ndarray:
+    return lists.list.len().to_numpy().astype(np.int64)
+
+
+def _bounds(lists: pl.Series) -> np.ndarray:
+    """Where each list starts among all their elements, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(_lengths(lists))])
+
+
+class _Collector(Aggregator):
+    """Works on the elements of all states at once: Polars is slow at many short lists."""
+
+    def merge(self, states: pl.Series) -> Fold:
+        return lambda groups: self._collect(
+            _flat(states), np.repeat(groups.ids, _lengths(states)), groups.count
+        )
+
+    def _start(self, values: pl.Series, present: pl.Series) -> Fold:
+        kept = values.filter(present)
+        return lambda groups: self._collect(kept, groups.ids[present.to_numpy()], groups.count)
+
+    def _collect(self, elements: pl.Series, owners: np.ndarray, count: int) -> pl.Series:
+        if len(elements):
+            elements, owners = self._keep(elements, owners)
+        ordered = elements.gather(stable_order(owners))
+        return columns.lists(ordered, np.bincount(owners, minlength=count))
+
+    def _keep(self, elements: pl.Series, owners: np.ndarray) -> tuple[pl.Series, np.ndarray]:
+        """The elements that each group's state needs, with their groups."""
+        return elements, owners
+
+
+def _alike(values: pl.Series, owners: np.ndarray) -> Groups:
+    return Groups.of(columns.tuples([pl.Series(owners), values]))
+
+
+class CountDistinct(_Collector):
     name = "agg.count_distinct"
 
     def start(self, values: pl.Series) -> Fold:
         encoded = _canonical(values, self.name)
-        return in_polars(encoded, lambda v: v.filter(v != _NO_VALUE).unique(maintain_order=True))
+        return self._start(encoded, encoded != _NO_VALUE)
 
-    def merge(self, states: pl.Series) -> Fold:
-        return in_polars(states, lambda lists: _joined(lists).unique(maintain_order=True))
+    def _keep(self, elements: pl.Series, owners: np.ndarray) -> tuple[pl.Series, np.ndarray]:
+        firsts = _alike(elements, owners).firsts
+        return elements.gather(firsts), owners[firsts]
 
     def finish(self, states: pl.Series) -> pl.Series:
         return states.list.len().cast(pl.Int64)
@@ -59,46 +93,34 @@ class CountDistinct(Aggregator):
         return pl.Series([count])
 
 
-class Counts(Aggregator):
-    """None is counted like any value, so that no state is empty, and left out at the end."""
-
+class Counts(_Collector):
     name = "agg.counts"
 
     def start(self, values: pl.Series) -> Fold:
+        encoded = _canonical(values, self.name)
         ones = pl.Series([1]).new_from_index(0, len(values))
-        tallies = columns.record({"value": _canonical(values, self.name), "count": ones})
-        return by_group(tallies, self._tally)
+        return self._start(columns.tuples([encoded, ones]), encoded != _NO_VALUE)
 
-    def merge(self, states: pl.Series) -> Fold:
-        def tally(lists: pl.Series, starts: np.ndarray) -> pl.Series:
-            return self._tally(lists.explode(), _bounds(lists)[starts])
-
-        return by_group(states, tally)
+    def _keep(self, elements: pl.Series, owners: np.ndarray) -> tuple[pl.Series, np.ndarray]:
+        values, counts = columns.fields(elements).values()
+        alike = _alike(values, owners)
+        tallies = [values.gather(alike.firsts), pl.Series(alike.add(counts.to_numpy()))]
+        return columns.tuples(tallies), owners[alike.firsts]
 
     def finish(self, states: pl.Series) -> pl.Series:
-        values, counts = columns.fields(states.explode()).values()
-        pairs = list(zip(keycolumns.to_python(values), counts.to_list(), strict=True))
+        values, counts = columns.fields(_flat(states)).values()
+        by_value = keycolumns.order(values)
+        owners = np.repeat(np.arange(len(states)), _lengths(states))
+        order = by_value[stable_order(owners[by_value])]
+        labels = keycolumns.to_python(values.gather(order))
+        pairs = list(zip(labels, counts.gather(order).to_list(), strict=True))
         results = [dict(pairs[start:end]) for start, end in pairwise(_bounds(states).tolist())]
         if sum(map(len, results)) < len(pairs):
             raise UsageError(f"{self.name} met both True and 1, or False and 0: one key in a dict")
-        for result in results:
-            result.pop(None, None)
         return columns.from_python(results)
 
-    def _tally(self, tallies: pl.Series, starts: np.ndarray) -> pl.Series:
-        owners = np.repeat(np.arange(len(starts)), np.diff([*starts, len(tallies)]))
-        rows = tallies.struct.unnest().hstack([pl.Series("owner", owners)]).lazy()
-        summed = rows.group_by("owner", "value").agg(pl.col("count").sum()).sort("owner", "value")
-        lists = summed.group_by("owner", maintain_order=True).agg(all=pl.struct("value", "count"))
-        return lists.collect(engine="in-memory")["all"]
 
-
-def _bounds(lists: pl.Series) -> np.ndarray:
-    """Where each list starts among all their elements, and where the last ends."""
-    return np.concatenate([[0], np.cumsum(lists.list.len().to_numpy(), dtype=np.int64)])
-
-
-class Largest(Aggregator):
+class Largest(_Collector):
     def __init__(self, k: int) -> None:
         if not isinstance(k, int | np.integer) or isinstance(k, bool) or k < 1:
             raise UsageError(f"agg.largest needs a whole number of at least 1, not {k!r}")
@@ -107,22 +129,27 @@ class Largest(Aggregator):
 
     def start(self, values: pl.Series) -> Fold:
         if values.dtype in COMPARABLE:
-            return in_polars(values, lambda column: self._best(column.drop_nulls()))
+            return self._start(values, values.is_not_null())
         return in_python(values, lambda group: self._pick(present(group)))
 
     def merge(self, states: pl.Series) -> Fold:
         if isinstance(states.dtype, pl.List):
-            return in_polars(states, lambda lists: self._best(_joined(lists)))
+            return super().merge(states)
         return in_python(states, lambda lists: self._pick(list(chain.from_iterable(lists))))
 
-    def _best(self, values: pl.Expr) -> pl.Expr:
-        return values.sort(descending=True).head(min(self._k, 2**31))
+    def _keep(self, elements: pl.Series, owners: np.ndarray) -> tuple[pl.Series, np.ndarray]:
+        by_size = elements.arg_sort(descending=True).to_numpy()
+        order = by_size[stable_order(owners[by_size])]
+        counts = np.bincount(owners)
+        places = np.arange(len(order)) - np.repeat(np.cumsum(counts) - counts, counts)
+        best = order[places < self._k]
+        return elements.gather(best), owners[best]
 
     def _pick(self, values: list[Any]) -> list[Any]:
         return ranked(values, self.name)[: -self._k - 1 : -1]
 
 
-class Quantile(Aggregator):
+class Quantile(_Collector):
     def __init__(self, q: float) -> None:
         if not isinstance(q, int | float | np.number) or not 0 <= q <= 1:
             raise UsageError(f"agg.quantile needs a number from 0 to 1, such as 0.95, not {q!r}")
@@ -130,10 +157,8 @@ class Quantile(Aggregator):
         self._q = float(q)
 
     def start(self, values: pl.Series) -> Fold:
-        return in_polars(columns.floats(values, self.name), pl.Expr.drop_nulls)
-
-    def merge(self, states: pl.Series) -> Fold:
-        return in_polars(states, _joined)
+        numbers = columns.floats(values, self.name)
+        return self._start(numbers, numbers.is_not_null())
 
     def finish(self, states: pl.Series) -> pl.Series:
         bounds = _bounds(states)

@@ -118,12 +118,7 @@ def _converted(values: list[Any], kind: Kind) -> list[Any]:
 def _lists(values: list[Any], inner: Kind) -> pl.Series:
     rows = [value if type(value) is list else text.elements(value or ()) for value in values]
     lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-    flat = _build(list(chain.from_iterable(rows)), inner)
-    owners = np.repeat(np.arange(len(rows)), lengths)
-    grouped = pl.DataFrame({"row": owners, "item": flat}).group_by("row", maintain_order=True)
-    # Rows with no elements have no group, so they take the empty list put first.
-    filled = pl.concat([flat.clear().implode().alias("item"), grouped.agg("item")["item"]])
-    return filled.gather(np.where(lengths > 0, np.cumsum(lengths > 0), 0))
+    return columns.lists(_build(list(chain.from_iterable(rows)), inner), lengths)
 
 
 def _structs(values: list[Any], kind: Kind) -> pl.Series:
