@@ -14,6 +14,7 @@ import psutil
 import pytest
 import redis
 
+from tests.cluster.held import HeldCount, holders
 from tests.support.cluster import Cluster
 from tests.support.processes import MRJOBS, clean_environment, command_of, run
 from tests.support.servers import free_port
@@ -24,7 +25,7 @@ DECOYS = ("tasks.py", "dashboard.py", "flowerconfig.py", "gunicorn.conf.py", "ce
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server(tmp_path_factory, gates):
     """Started among another project's files and variables, in a home that others may enter."""
     project, folder = tmp_path_factory.mktemp("project"), tmp_path_factory.mktemp("cluster")
     for name in DECOYS:
@@ -35,7 +36,7 @@ def server(tmp_path_factory):
         "CELERY_BROKER_URL": "redis://127.0.0.1:0/0",
         "FLOWER_UNAUTHENTICATED_API": "1",
     }
-    with Cluster(folder, slots=1, env=env, cwd=project, umask=0o022) as cluster:
+    with Cluster(folder, slots=1, env=env, gates=gates, cwd=project, umask=0o022) as cluster:
         cluster.write("data/words.txt", "to be or not to be")
         yield cluster
         print(cluster.logs())
@@ -137,8 +138,11 @@ def test_parts_that_die_are_restarted(server):
 @pytest.mark.parametrize(
     "how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name
 )
-def test_nothing_is_left_running_and_nothing_is_forgotten(server, how):
+def test_nothing_is_left_running_and_nothing_is_forgotten(server, folder, gate, how):
     job = count_words(server)
+    unfinished = HeldCount(server, folder, gate)
+    unfinished.replicate("a")
+    holders(unfinished.submit("one map"))
     before = (ports(server), server.token)
     assert len(server.family()) > 8
     server.end(how)
@@ -147,6 +151,7 @@ def test_nothing_is_left_running_and_nothing_is_forgotten(server, how):
     server.start()
     assert (ports(server), server.token) == before
     assert len(job.result()) == 4
+    unfinished.finishes_right()
 
 
 def test_a_backup_taken_while_it_runs_restores_elsewhere(server, tmp_path):
