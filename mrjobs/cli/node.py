@@ -4,7 +4,6 @@ import contextlib
 import logging
 import os
 import re
-import resource
 import socket
 import sys
 from functools import partial
@@ -18,13 +17,13 @@ from mrjobs.errors import MrjobsError, UsageError
 from mrjobs.home import home_folder
 from mrjobs.node.config import NodeConfig
 from mrjobs.protocol.options import parse_size
+from mrjobs.runner.descriptors import allow_many_open_files
 from mrjobs.storage.roots import parse_root, without_credentials
 from mrjobs.text import printable
 
 TOKEN_VARIABLE = "MRJOBS_JOIN_TOKEN"
 ROOTS_VARIABLE = "MRJOBS_ROOTS"
 SECRET_VARIABLES = re.compile(r"MRJOBS_(.*_)?(TOKEN|KEY|ROOTS|PASSWORD|AUTH)|(DATABASE|REDIS)_URL")
-OPEN_FILES = 65536
 
 Texts = tuple[str, ...]
 
@@ -96,11 +95,7 @@ def _run(config: NodeConfig) -> NoReturn:
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("mrjobs").setLevel(logging.INFO)
-    # A reducer holds a file open for each task before it, and runners inherit this.
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with contextlib.suppress(ValueError, OSError):
-        most = OPEN_FILES if hard == resource.RLIM_INFINITY else min(OPEN_FILES, hard)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
+    allow_many_open_files()
     try:
         ending = Daemon(config, consume).run()
     except OSError as error:

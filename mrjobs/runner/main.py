@@ -11,6 +11,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from mrjobs.runner.descriptors import allow_many_open_files
 from mrjobs.runner.guard import fork_under_guard
 
 NICENESS = 5
@@ -23,6 +24,7 @@ def main() -> None:
     if lifeline:  # Otherwise it is already guarded and confined: see `_start_afresh`.
         fork_under_guard(lifeline[0], channel)
         _give_way()
+        allow_many_open_files()
 
     from mrjobs.runner.line import Line
     from mrjobs.runner.wire import Setup
