@@ -15,7 +15,7 @@ from mrjobs.jobs.models import Attempt, Job
 class Epoch(Func):
     """A time as seconds since 1970. Django's own date arithmetic calls Python for every row."""
 
-    template = "EXTRACT(EPOCH FROM %(expressions)s)::float8"
+    template = "date_part('epoch', %(expressions)s)"
     output_field = FloatField()
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:

@@ -13,6 +13,8 @@ from dashboard.forms.options import lines_of
 from dashboard.views.common import as_sentence, page_number, paged, query, signed_in
 from mrjobs.errors import MrjobsError, UsageError
 from mrjobs.jobs import inquiry
+from mrjobs.jobs.models import Node
+from mrjobs.storage.names import is_within
 
 _NAMES_LISTED = 5000
 _PAGE_SIZE = 100
@@ -29,7 +31,8 @@ def folder(request: HttpRequest) -> HttpResponse:
         page = paged(items, page_number(request), _PAGE_SIZE)
         return {"page": page, "cut_at": _NAMES_LISTED if len(items) >= _NAMES_LISTED else 0}
 
-    return render(request, "dashboard/folder.html", _place(path) | _asked(listing))
+    context = _place(path) | _asked(listing) | {"offline": _offline_holders(path)}
+    return render(request, "dashboard/folder.html", context)
 
 
 @signed_in
@@ -68,6 +71,14 @@ def matches(request: HttpRequest) -> HttpResponse:
         }
 
     return render(request, "dashboard/new/matches.html", _asked(matched))
+
+
+def _offline_holders(path: str) -> list[str]:
+    def concerns(root: str) -> bool:
+        return not path or is_within(path, root) or is_within(root, path)
+
+    offline = Node.objects.filter(state=Node.State.OFFLINE)
+    return [node.name for node in offline if any(concerns(root.name) for root in node.info.roots)]
 
 
 def _asked(question: Callable[[], dict[str, Any]]) -> dict[str, Any]:

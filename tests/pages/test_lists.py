@@ -47,6 +47,12 @@ def test_empty_pages_say_what_to_do(owner):
     assert "--root logs=" in words(owner.get("/datasets/"))
 
 
+def test_a_folder_names_the_offline_nodes_that_may_hold_more_of_it(owner):
+    store_node("web2", "offline")
+    assert "offline: what web2 may hold" in words(owner.get("/datasets/?path=logs/2027"))
+    assert "web2" not in words(owner.get("/datasets/?path=other"))
+
+
 def test_staff_add_drain_and_forget_nodes(staff):
     store_node(note="low on disk")
     assert "low on disk" in words(staff.get("/nodes/"))
