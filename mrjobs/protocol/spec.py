@@ -25,6 +25,8 @@ class ReadOptions(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     comment: str | None = None
     skip_rows: Annotated[int, Meta(ge=0)] = 0
     date_format: str | None = None
+    quote: Literal['"', "none"] | None = None
+    optional: str | tuple[str, ...] = ()  # Declared columns that a file may lack.
 
 
 class Upload(Struct, frozen=True):
