@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.bench import Bench, Entrant, Target, Workload
-from benchmarks.report import Row, Verdict
+from benchmarks.report import Measure, Row, Verdict
 from benchmarks.workloads import GROUP_BY, ours
 from tests.hdfs import hadoop
 from tests.support.cluster import Cluster
@@ -136,5 +137,16 @@ def hdfs(bench: Bench) -> Row:
         daemons.stop()
 
 
+def start_up(bench: Bench) -> Row:
+    cluster, starts = Cluster(bench.new_folder(), slots=os.cpu_count()), []
+    for _ in range(2):
+        began = time.perf_counter()
+        with cluster:
+            starts.append(time.perf_counter() - began)
+    labels = ("in a new home", "again")
+    measures = [Measure(label, took, [took]) for label, took in zip(labels, starts, strict=True)]
+    return Row("`mrjobs up`, until ready", measures)
+
+
 PLACEMENT = {"even-spread": even_spread, "slow-links": slow_links, "one-holder": one_holder}
-WIDE_HOSTS = {"several-nodes": several_nodes, "hdfs": hdfs}
+WIDE_HOSTS = {"several-nodes": several_nodes, "hdfs": hdfs, "up": start_up}

@@ -21,7 +21,9 @@ def word_count(folder):
 
 
 def group_by(folder):
-    return _query(f"SELECT city, sum(amount), count(*) FROM {_EVENTS} GROUP BY city", folder).to_arrow_table()
+    return _query(
+        f"SELECT city, sum(amount), count(*) FROM {_EVENTS} GROUP BY city", folder
+    ).to_arrow_table()
 
 
 def moments(folder):
