@@ -1,20 +1,20 @@
 """Attempts as bars, by node and slot. Neighbours too small to tell apart become one bar."""
 
 from dataclasses import dataclass, field
+from html import escape
 from typing import Any
 
 from django.db.models import Count, F, Max, Min, Value
 from django.db.models.fields import IntegerField
-from django.db.models.functions import Cast
+from django.db.models.functions import Cast, Coalesce
 from django.urls import reverse
-from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
-from dashboard.insight.effort import Effort, timed
+from dashboard.insight.effort import Effort, Epoch, timed
 from mrjobs import wording
 from mrjobs.jobs.models import Attempt, Job
 
-MAX_BARS = 800
+MAX_BARS = 600
 MAX_LANES = 64
 _STAGE_COLOURS = 4
 _TICK_STEPS = [
@@ -62,7 +62,12 @@ def draw(job: Job, effort: Effort) -> Timeline:
     column = Cast((F("began") - start) * (columns / span), IntegerField())
     rows = attempts.values(
         "node", "stage", "state", lane=F("slot") if by_slot else Value(0), column=column
-    ).annotate(count=Count("*"), one=Min("id"), left=Min("began"), right=Max("ended"))
+    ).annotate(
+        count=Count("*"),
+        one=Min("id"),
+        left=Epoch(Min("started_at")),
+        right=Coalesce(Epoch(Max("finished_at")), Value(effort.now.timestamp())),
+    )
     bars = _Bars(job, start, span)
     merged = False
     # Trouble is drawn last, so that no neighbour can cover it.
