@@ -51,6 +51,7 @@ class Hadoop:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._daemons: dict[str, subprocess.Popen[bytes]] = {}
+        self._web: dict[str, str] = {}
         self._http = httpx.Client(trust_env=False, timeout=60)
         rpc, self.namenode, https = _free_addresses("127.0.0.1", 3)
         self._settings = {
@@ -81,6 +82,7 @@ class Hadoop:
         for host in DATANODES:
             kinds = ("address", "http.address", "https.address", "ipc.address")
             own = dict(zip(kinds, _free_addresses(host, 4), strict=True))
+            self._web[host] = own["http.address"]
             own |= {"hostname": host, "data.dir": str(self._folder / host / "blocks")}
             self._configure(host, {f"dfs.datanode.{key}": value for key, value in own.items()})
         self._java("namenode", "namenode.NameNode", "-format", "-nonInteractive").wait(120)
@@ -89,10 +91,20 @@ class Hadoop:
 
     def heal(self) -> None:
         """Start the DataNodes that are not running, and wait until all are live."""
-        for host in DATANODES:
-            if host not in self._daemons:
-                self._java(host, "datanode.DataNode")
+        stopped = [host for host in DATANODES if host not in self._daemons]
+        for host in stopped:
+            self._java(host, "datanode.DataNode")
+        # The NameNode may never have noticed that they were gone, so ask them too.
+        self._wait(lambda: all(map(self._is_registered, stopped)))
         self.wait_for_live(len(DATANODES))
+
+    def _is_registered(self, host: str) -> bool:
+        beans = self._beans(self._web[host], "DataNode,name=DataNodeInfo")
+        return any("RUNNING" in bean.get("BPServiceActorInfo", "") for bean in beans)
+
+    def _beans(self, address: str, name: str) -> list[dict]:
+        query = {"qry": f"Hadoop:service={name}"}
+        return self._http.get(f"http://{address}/jmx", params=query).json()["beans"]
 
     def stop(self, *daemons: str) -> None:
         for name in daemons or list(self._daemons):
@@ -101,10 +113,8 @@ class Hadoop:
             process.wait()
 
     def wait_for_live(self, count: int) -> None:
-        query = {"qry": "Hadoop:service=NameNode,name=FSNamesystemState"}
-
         def is_so() -> bool:
-            beans = self._http.get(f"http://{self.namenode}/jmx", params=query).json()["beans"]
+            beans = self._beans(self.namenode, "NameNode,name=FSNamesystemState")
             return [bean["NumLiveDataNodes"] for bean in beans] == [count]
 
         self._wait(is_so)
