@@ -82,6 +82,7 @@ def count(task: Task, attempt: Attempt | None) -> None:
     stage.sources = None
     if attempt and attempt.outcome:
         stage.totals.add(attempt)
+        stage.job.counter_names.update(attempt.outcome.counters)
         keep_bad_records(task, attempt.outcome)
 
 

@@ -86,8 +86,9 @@ def go_offline(world: World, node: Node, how: str) -> None:
     _lose_attempts(world, node, f"{node.name} {how}")
     for job in _jobs_on(world, node):
         world.note(job, f"{node.name} {how}")
-        recovery.lose_outputs(world, job, node.name)
-        stages.advance(world, job)
+        with job.in_hand():
+            recovery.lose_outputs(world, job, node.name)
+            stages.advance(world, job)
 
 
 def _come_online(world: World, node: Node) -> None:
@@ -95,10 +96,11 @@ def _come_online(world: World, node: Node) -> None:
     node.unreachable_until = 0.0
     recovery.reconsider(world, node)
     for job in list(world.jobs.values()):
-        recovery.wake_delayed(world, job, until=float("inf"))
-        if not job.publication:
-            recovery.regain_outputs(world, job, node.name)
-        stages.advance(world, job)
+        with job.in_hand():
+            recovery.wake_delayed(world, job, until=float("inf"))
+            if not job.publication:
+                recovery.regain_outputs(world, job, node.name)
+            stages.advance(world, job)
 
 
 def _restart(world: World, node: Node, beat: Heartbeat) -> None:
@@ -115,8 +117,9 @@ def _lose_attempts(world: World, node: Node, why: str) -> None:
     while node.running:
         attempt = next(iter(node.running.values()))
         attempt.outcome = Outcome(failure=failure)
-        ledger.move(world, attempt, "lost", why)
-        recovery.retry(world, attempt, failure)
+        with attempt.task.stage.job.in_hand():
+            ledger.move(world, attempt, "lost", why)
+            recovery.retry(world, attempt, failure)
 
 
 def _jobs_on(world: World, node: Node) -> list[Job]:

@@ -65,7 +65,8 @@ def _offer(
         if stage and stage.backlog.size and stage.accepts(node):
             choice = choose(world, stage, node)
             if choice:
-                launching.launch(world, choice[0], node, choice[1])
+                with job.in_hand():
+                    launching.launch(world, choice[0], node, choice[1])
                 return True
     return False
 

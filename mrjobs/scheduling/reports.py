@@ -2,8 +2,7 @@
 
 from msgspec.structs import replace
 
-from mrjobs.limits import MB
-from mrjobs.protocol.messages import Report
+from mrjobs.limits import COUNTERS_PER_JOB, MB
 from mrjobs.protocol.work import Failure, Outcome
 from mrjobs.scheduling import ending, keepers, ledger, recovery, stages
 from mrjobs.scheduling.state import Attempt, Task, World
@@ -12,11 +11,8 @@ from mrjobs.scheduling.words import count
 FINAL_KINDS = ("script", "input", "limit")
 
 
-def receive(world: World, report: Report) -> None:
-    attempt = world.running.get(report.attempt)
-    if attempt is None:
-        return  # A repeat, or an attempt already given up on.
-    outcome, task = report.outcome, attempt.task
+def receive(world: World, attempt: Attempt, outcome: Outcome) -> None:
+    task = attempt.task
     attempt.outcome = replace(outcome, log="") if outcome.log else outcome
     _measure_link(world, outcome)
     if outcome.failure and outcome.failure.kind not in FINAL_KINDS:
@@ -62,7 +58,8 @@ def _judge(world: World, task: Task, attempt: Attempt) -> None:
             task.misread = True
             ledger.move(world, attempt, "discarded", "it began inside a record of the split before")
             return
-    failure = outcome.failure or _inconsistency(task, outcome) or _excess(task, outcome)
+    failure = outcome.failure or _inconsistency(task, outcome)
+    failure = failure or _excess(task, outcome) or _too_many_counters(task, outcome)
     if failure:
         ledger.keep_bad_records(task, outcome)
         failure = ledger.located(task, failure)
@@ -108,6 +105,14 @@ def _excess(task: Task, outcome: Outcome) -> Failure | None:
     limit = f"more than {count(allowed, 'bad record')} (--max-bad-records)"
     traceback = bad.traceback and f"{limit}:\n{bad.traceback}"
     return replace(bad, message=f"{limit}: {bad.message}", traceback=traceback)
+
+
+def _too_many_counters(task: Task, outcome: Outcome) -> Failure | None:
+    known = task.stage.job.counter_names
+    if len(known) + sum(name not in known for name in outcome.counters) <= COUNTERS_PER_JOB:
+        return None
+    problem = f"a job may have at most {COUNTERS_PER_JOB:,} counters; to count by key, emit pairs"
+    return Failure("limit", problem)
 
 
 def _measure_link(world: World, outcome: Outcome) -> None:

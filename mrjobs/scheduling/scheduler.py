@@ -50,8 +50,10 @@ class Scheduler:
     def _apply(self, event: events.Event) -> None:
         world = self.world
         match event:
-            case Report():
-                reports.receive(world, event)
+            case Report() if attempt := world.running.get(event.attempt):
+                # Any other is a repeat, or from an attempt already given up on.
+                with attempt.task.stage.job.in_hand():
+                    reports.receive(world, attempt, event.outcome)
             case Heartbeat():
                 membership.heartbeat(world, event)
             case Answer():
@@ -74,11 +76,12 @@ class Scheduler:
         if request.id in world.jobs:
             return
         job = world.jobs[request.id] = Job(request, submitted=world.now)
-        if isinstance(event, events.JobResumed):
-            resuming.resume(world, job, event)
-        else:
-            job.survey = Survey(request, world.now)
-            self._advance(job)
+        with job.in_hand():
+            if isinstance(event, events.JobResumed):
+                resuming.resume(world, job, event)
+            else:
+                job.survey = Survey(request, world.now)
+                self._advance(job)
 
     def _answer(self, answer: Answer) -> None:
         job = self.world.jobs.get(answer.job)
@@ -86,7 +89,8 @@ class Scheduler:
         if job and asker:
             job.nodes.add(answer.node)
             asker.questions.accept(answer)
-            self._advance(job)
+            with job.in_hand():
+                self._advance(job)
 
     def _tick(self) -> None:
         world = self.world
@@ -96,8 +100,9 @@ class Scheduler:
         membership.tick(world, excused=gap if gap > _DEAF_SECONDS else 0.0)
         world.new_work = True
         for job in list(world.jobs.values()):
-            self._advance(job)
-            placement.back_up_stragglers(world, job)
+            with job.in_hand():
+                self._advance(job)
+                placement.back_up_stragglers(world, job)
 
     def _advance(self, job: Job) -> None:
         if job.survey:

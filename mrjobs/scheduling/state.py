@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -9,6 +10,7 @@ from mrjobs.limits import MB
 from mrjobs.protocol.messages import NodeInfo, ToNode, Vitals
 from mrjobs.protocol.work import Failure, Outcome, Program, Source
 from mrjobs.scheduling.events import Instruction, Noted, Send
+from mrjobs.scheduling.faults import working_on
 from mrjobs.scheduling.plans import AttemptState, JobPlan, Request, TaskPlan
 from mrjobs.scheduling.totals import Totals
 from mrjobs.storage.hosts import HostTable
@@ -185,6 +187,7 @@ class Job:
     running: dict[str, Attempt] = field(default_factory=dict)
     delayed: dict[Task, float] = field(default_factory=dict)
     bad_records: dict[Task, tuple[Failure, ...]] = field(default_factory=dict)
+    counter_names: set[str] = field(default_factory=set)
     missed: dict[str, None] = field(default_factory=dict)
     nodes: set[str] = field(default_factory=set)  # Those that may have scratch data of it.
     stuck_since: float | None = None
@@ -194,6 +197,10 @@ class Job:
     @property
     def id(self) -> str:
         return self.request.id
+
+    def in_hand(self) -> AbstractContextManager[None]:
+        """An unexpected error inside this block is put down to this job."""
+        return working_on(self.request.id, self.request.run)
 
 
 def objection(request: Request, node: Node) -> str:

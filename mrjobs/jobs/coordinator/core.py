@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from django.db import DataError, IntegrityError, connection
 from django.db import Error as DatabaseError
-from django.db import connection
 from django.db.models import Q
 
 from mrjobs.broker import Courier
@@ -15,8 +15,9 @@ from mrjobs.jobs import health, lifecycle, listings, loading
 from mrjobs.jobs.coordinator import recording
 from mrjobs.jobs.models import Job, Node
 from mrjobs.jobs.models.fields import encode
-from mrjobs.protocol.messages import Answer, Dismiss, Heartbeat, Tidy, ToCoordinator
+from mrjobs.protocol.messages import Dismiss, Heartbeat, Tidy, ToCoordinator
 from mrjobs.scheduling import events, state
+from mrjobs.scheduling.faults import JobFault, working_on
 from mrjobs.scheduling.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ class Coordinator:
             if isinstance(message, Heartbeat):
                 self._heartbeat(message)
             else:
-                self._handle(message, self._job_of(message))
+                self._handle(message)
 
     def wake(self, job_id: str) -> None:
         """A job, or with no id a node, was changed in the database."""
@@ -86,32 +87,16 @@ class Coordinator:
     def _recovering(self) -> Iterator[None]:
         try:
             yield
-        except Exception:
+        except Exception as error:
             log.exception("starting again from the database")
             self._cached = None
+            if isinstance(error, JobFault):
+                _fail_if_lasting(error)
             connection.close()
 
-    def _job_of(self, message: ToCoordinator) -> str:
-        if isinstance(message, Answer):
-            return message.job
-        attempt = self._scheduler.world.running.get(getattr(message, "attempt", ""))
-        return attempt.task.stage.job.id if attempt else ""
-
-    def _handle(self, event: events.Event, job_id: str = "") -> None:
+    def _handle(self, event: events.Event) -> None:
         scheduler = self._scheduler
-        job = scheduler.world.jobs.get(job_id)
-        run = job.request.run if job else 0
-        try:
-            self._carry_out(scheduler.handle(event, self._now()))
-        except DatabaseError:
-            raise
-        except Exception as error:
-            # Otherwise the same event would come again, and stop every other job with it.
-            if isinstance(event, events.JobSubmitted | events.JobResumed):
-                job_id, run = event.request.id, event.request.run
-            problem = f"the coordinator could not go on with this job: {error!r}"
-            lifecycle.finish(job_id, run, Job.State.FAILED, error=problem)
-            raise
+        self._carry_out(scheduler.handle(event, self._now()))
 
     def _carry_out(self, instructions: list[events.Instruction]) -> None:
         changes: dict[state.Job, list[events.JobChange]] = defaultdict(list)
@@ -126,7 +111,11 @@ class Coordinator:
                     self._listings[instruction.node, instruction.patterns] = instruction.paths
                 case _:
                     changes[instruction.job].append(instruction)
-        overtaken = [job for job, each in changes.items() if not recording.record_job(job, each)]
+        overtaken = []
+        for job, each in changes.items():
+            with job.in_hand():
+                if not recording.record_job(job, each):
+                    overtaken.append(job)
         for send in sends:
             if not self._courier.to_node(send.node, send.message):
                 break  # The broker is down. Heartbeats and ticks will make up for the rest.
@@ -149,7 +138,8 @@ class Coordinator:
         elif known:
             return
         if stored:
-            event = loading.arrival(stored)
+            with working_on(stored.id, stored.run):
+                event = loading.arrival(stored)
             if isinstance(event, events.JobResumed):
                 recording.mark_running(stored.id, stored.run)
             self._handle(event)
@@ -188,8 +178,20 @@ class Coordinator:
 
     def _store_summaries(self) -> None:
         scheduler = self._scheduler
-        summaries = {job_id: encode(scheduler.summary(job_id)) for job_id in scheduler.world.jobs}
-        for job_id, data in summaries.items():
-            if data != self._summaries.get(job_id):
-                Job.objects.active().filter(id=job_id).update(summary_data=data)
+        summaries = {}
+        for job in scheduler.world.jobs.values():
+            with job.in_hand():
+                data = summaries[job.id] = encode(scheduler.summary(job.id))
+                if data != self._summaries.get(job.id):
+                    Job.objects.active().filter(id=job.id).update(summary_data=data)
         self._summaries = summaries
+
+
+def _fail_if_lasting(fault: JobFault) -> None:
+    """Otherwise the same error would come again after each start, and stop every other job."""
+    error = fault.__cause__
+    if isinstance(error, DatabaseError) and not isinstance(error, DataError | IntegrityError):
+        return  # The database is away, locked or full, whatever the job.
+    problem = f"the coordinator could not go on with this job: {error!r:.1000}"
+    with suppress(DatabaseError):
+        lifecycle.finish(fault.job, fault.run, Job.State.FAILED, error=problem)
