@@ -17,8 +17,10 @@ from django.utils import timezone
 
 from mrjobs.jobs import store
 from mrjobs.jobs.models import Attempt, Job, JobEvent, Task
+from mrjobs.jobs.models.fields import decode
 from mrjobs.jobs.signals import job_finished
 from mrjobs.jobs.submission import Conflict
+from mrjobs.scheduling.plans import JobPlan
 
 _UNFINISHED = (Task.State.PENDING, Task.State.RUNNING)
 _RECHECK_SECONDS = 1.0
@@ -91,6 +93,12 @@ def resumable_since() -> datetime:
 
 
 def _forget_outputs(job: Job) -> None:
+    plan = decode(job.plan_data, JobPlan)
+    if plan and plan.publishing:
+        raise Conflict(
+            f"job {job.id} had begun to publish its output, and its other parts are no longer "
+            f"kept; remove {job.output} from the nodes that have it, and submit the job again"
+        )
     kept = (Attempt.State.SUCCEEDED, Attempt.State.LOST)
     job.attempts.filter(state__in=kept).update(state=Attempt.State.DISCARDED)
     job.tasks.update(state=Task.State.PENDING)

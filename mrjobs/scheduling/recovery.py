@@ -159,7 +159,9 @@ def _go_to_input(world: World, stage: Stage, failure: Failure, producers: list[T
 def _wait_for_copies(world: World, attempt: Attempt, failure: Failure) -> None:
     task = attempt.task
     if attempt.node not in task.holders and task.stage.backlog.has_holder(task, task.avoid):
-        return  # Reading from afar was our own idea, and the holder can still do the work.
+        # Reading from afar was our own idea, and the holder can still do the work.
+        task.avoid |= {attempt.node}
+        return
     job = task.stage.job
     spec = job.request.spec
     avoid = task.avoid

@@ -20,6 +20,8 @@ def resume(world: World, job: Job, event: JobResumed) -> None:
         stage = stages.build(world, job, plans)
         for task in stage.tasks:
             _recall(world, task, history.get((stage.index, task.index), []))
+            # The manifest is settled, so what was dropped from it stays dropped.
+            task.skipped = job.plan.publishing and task.last is None
         stages.enqueue(world, stage)
     for stage in job.stages[:-1]:
         # Files that were skipped get another chance, so what was made without them is void.

@@ -11,6 +11,7 @@ from mrjobs.jobs import inquiry, lifecycle, nodes, results
 from mrjobs.jobs.coordinator.lock import SoleCoordinator
 from mrjobs.jobs.models import Job, Node
 from mrjobs.jobs.signals import job_finished
+from mrjobs.jobs.submission import Conflict
 from mrjobs.protocol.messages import Dismiss, Join, Running
 from mrjobs.protocol.work import Failure
 from mrjobs.version import __version__
@@ -145,3 +146,15 @@ def test_a_second_coordinator_refuses_to_start(db):
     with pytest.raises(MrjobsError, match="another coordinator"):
         SoleCoordinator()
     del first
+
+
+def test_a_half_published_output_is_never_completed_with_parts_of_another_run(stage):
+    job = started(stage, output="d/out")
+    stage.finish_all()
+    lifecycle.cancel(job, "owner")
+    Job.objects.update(finished_at=timezone.now() - timedelta(hours=25))
+    job.refresh_from_db()
+    with pytest.raises(Conflict, match="remove d/out"):
+        lifecycle.retry(job, "owner")
+    job.refresh_from_db()
+    assert (job.state, job.run) == ("cancelled", 1)

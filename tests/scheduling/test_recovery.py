@@ -2,10 +2,12 @@
 
 import pytest
 
+from mrjobs import limits
 from mrjobs.protocol.files import OutputFile
 from mrjobs.protocol.messages import Ask, Publish, Report, Tidy
 from mrjobs.protocol.work import Failure, Outcome, Span
 from mrjobs.scheduling import events
+from mrjobs.scheduling.plans import PastAttempt
 from tests.scheduling.rig import LEASE, MAP_ONLY
 
 BOTH = {"d/x": 100, "d/y": 100}
@@ -190,3 +192,51 @@ def test_an_output_is_published_with_one_manifest_of_the_committed_parts(pair):
             OutputFile("part-0", 7, "a"),
             OutputFile("part-1", 7, "b"),
         )
+
+
+def test_a_job_with_too_many_counters_fails(rig):
+    rig.node("a", {f"d/{n}": 10 for n in range(12)})
+    rig.submit(partition_max=1)
+    while rig.running:
+        names = (f"{rig.running[0].id}-{n}" for n in range(limits.COUNTERS_PER_TASK))
+        rig.finish(rig.running[0], counters=dict.fromkeys(names, 1))
+    assert "at most 10,000 counters" in rig.error
+    assert len(rig.ended["job"].summary.counters) == limits.COUNTERS_PER_JOB
+
+
+def test_a_node_that_cannot_read_a_task_from_afar_does_not_keep_taking_it(rig):
+    rig.node("a", BOTH)
+    rig.node("b")
+    rig.submit(partition_max=1)
+    for _ in range(20):
+        rig.wait(0.5)
+        for attempt in [attempt for attempt in rig.running if attempt.node == "b"]:
+            rig.finish(attempt, failure=Failure("read", "no side input", unreachable=("gone",)))
+    assert [node for node, _ in rig.maps()] == ["a", "b"]
+    rig.finish_all()
+    assert rig.succeeded
+
+
+def test_files_dropped_before_publishing_began_stay_dropped_on_resuming(rig):
+    rig.node("a", {"d/x": 10})
+    rig.node("b", {"d/y": 10})
+    options = {"allow_missing": True, "wait_for_nodes": 1, "locality": "strict"}
+    rig.submit(shape=MAP_ONLY, output="d/out", **options)
+    job = rig.scheduler.world.jobs["job"]
+    done = next(attempt for attempt in rig.running if attempt.node == "a")
+    rig.finish(done, files=(OutputFile("part-0", 1),))
+    rig.silent.add("b")
+    rig.wait(LEASE + 3)
+    assert job.plan.publishing
+    rig.silent.clear()
+    rig.wait(1)
+    rig.launches.clear(), rig.ended.clear()
+    past = PastAttempt(
+        id=done.id, stage=0, index=0, number=1, run=1, node="a", incarnation=1, slot=0,
+        state="succeeded", started=0, finished=0, outcome=done.outcome,
+    )  # fmt: skip
+    plans = [[task.plan for task in job.stages[0].tasks]]
+    rig.handle(events.JobResumed(job.request, job.plan, plans, [past]))
+    assert rig.launches == []
+    assert rig.succeeded
+    assert rig.ended["job"].summary.missed == ("d/y",)

@@ -1,4 +1,4 @@
-"""Thousands of seeded runs with faults. Every one must end, and none may end with a wrong result."""
+"""Thousands of seeded runs with faults. Every one must end, and none with a wrong result."""
 
 import os
 import random
