@@ -4,6 +4,7 @@ One file for each set of patterns. They are a cache: losing them only makes erro
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -48,4 +49,8 @@ def recall(node: str, patterns: Sequence[str]) -> list[str]:
 
 
 def _newest_first(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[0-9a-f]*"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    times = {}
+    for path in folder.glob("[0-9a-f]*"):
+        with suppress(FileNotFoundError):  # Both the web server and the coordinator prune here.
+            times[path] = path.stat().st_mtime_ns
+    return sorted(times, key=times.__getitem__, reverse=True)

@@ -1,5 +1,6 @@
 """Questions to nodes, repeated until they are answered."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from mrjobs.protocol.work import Failure
 from mrjobs.scheduling.plans import Request
 from mrjobs.scheduling.state import World
 
-_REPEAT_SECONDS = 2.0
+_REPEAT_SECONDS, _LONGEST_REPEAT_SECONDS = 2.0, 15.0
 _PASSING_KINDS = ("crash", "node", "read", "fetch", "cancelled")
 
 
@@ -28,6 +29,12 @@ class _Asked:
     refusals: int = 0
     reply: Reply | None = None
 
+    @property
+    def due(self) -> float:
+        """Slow questions are the large ones, so they are repeated less and less often."""
+        pause = max(_REPEAT_SECONDS, (self.last - self.first) / 2)
+        return self.last + min(pause, _LONGEST_REPEAT_SECONDS)
+
 
 class Questions:
     """One job's questions, each under a topic and the node it went to."""
@@ -44,8 +51,13 @@ class Questions:
         node: str,
         question: Callable[[], Question],
         mentions: Iterable[str] = (),
+        *,
+        any_node: bool = False,
     ) -> Reply | None:
-        """The node's reply, if it has come. Asks, or asks again, when that is due."""
+        """The node's reply, if it has come. Asks, or asks again, when that is due.
+
+        If `any_node` could answer it, their refusals count together.
+        """
         asked = self._asked.get((topic, node))
         if asked is None:
             ask = Ask(world.outside.new_id(), question(), self._job, world.addresses(mentions))
@@ -53,8 +65,13 @@ class Questions:
             world.send(node, ask)
             return None
         if isinstance(asked.reply, Refused):
-            self._weigh_refusal(asked, asked.reply.failure)
-        if asked.reply is None and world.now - asked.last >= _REPEAT_SECONDS:
+            asked.refusals += 1
+            failure = asked.reply.failure
+            refusals = self.refusals(topic).total() if any_node else asked.refusals
+            if failure.kind not in _PASSING_KINDS or refusals >= self._spec.max_attempts:
+                raise Unanswerable(failure)
+            asked.reply = None
+        if asked.reply is None and world.now >= asked.due:
             self._repeat(world, node, asked)
         return asked.reply
 
@@ -62,6 +79,10 @@ class Questions:
         for asked in self._asked.values():
             if asked.ask.id == answer.id and asked.reply is None:
                 asked.reply = answer.reply
+
+    def refusals(self, topic: str) -> Counter[str]:
+        """By node."""
+        return Counter({node: a.refusals for (t, node), a in self._asked.items() if t == topic})
 
     def forget(self, topic: str) -> None:
         self._asked = {key: asked for key, asked in self._asked.items() if key[0] != topic}
@@ -71,16 +92,11 @@ class Questions:
         """The node and the id of each question that is still open."""
         return [(node, a.ask.id) for (_, node), a in self._asked.items() if a.reply is None]
 
-    def _weigh_refusal(self, asked: _Asked, failure: Failure) -> None:
-        asked.refusals += 1
-        if failure.kind not in _PASSING_KINDS or asked.refusals >= self._spec.max_attempts:
-            raise Unanswerable(failure)
-        asked.reply = None
-
     def _repeat(self, world: World, node: str, asked: _Asked) -> None:
         # A node enforces the time limit itself; this catches one that never replies.
         patience = self._spec.timeout + self._spec.wait_for_nodes + 60
         if world.now - asked.first > patience:
-            raise Unanswerable(Failure("node", f"{node} gave no answer in {patience:.0f} s"))
+            problem = f"{node} gave no answer in {patience:.0f} s; a longer --timeout waits longer"
+            raise Unanswerable(Failure("node", problem))
         asked.last = world.now
         world.send(node, asked.ask)

@@ -28,6 +28,10 @@ class Search:
         self._dataset: Dataset | None = None
         self._remembered: dict[str, list[str]] = {}
         self._checked = False
+        # A waiting job asks again at every tick, which must not cost a pass over its files.
+        self._absences: dict[tuple[object, ...], tuple[list[str], list[str]]] = {}
+        self._doubtful: tuple[list[Found], list[str]] | None = None
+        self._agreed = False
 
     def run(self, world: World) -> Dataset | None:
         """What the online nodes hold, once all of them have answered."""
@@ -55,6 +59,12 @@ class Search:
 
     def absences(self, world: World, dataset: Dataset) -> tuple[list[str], list[str]]:
         """The offline nodes that hold things up, and the known files with no live copy."""
+        members = tuple((n.name, n.incarnation, n.online) for n in world.nodes.values())
+        if members not in self._absences:
+            self._absences = {members: self._find_absences(world, dataset)}
+        return self._absences[members]
+
+    def _find_absences(self, world: World, dataset: Dataset) -> tuple[list[str], list[str]]:
         nodes, paths = [], dict.fromkeys(dataset.promised)
         online = [node for node in world.nodes.values() if node.online]
         mounted = {root for node in online for root in node.info.roots if root.shared}
@@ -73,12 +83,9 @@ class Search:
 
     def copies_agree(self, world: World, files: Sequence[Found]) -> bool:
         """False until every holder has hashed its replicas. Raises if any differ."""
-        replicated = [file for file in files if len(file.copies) > 1]
-        for file in replicated:
-            if file.sizes_differ:
-                raise conflict(file.path, file.copies)
-        doubtful = [file for file in replicated if file.needs_hashing]
-        holders = sorted({node for file in doubtful for node in file.copies})
+        if self._agreed:
+            return True
+        doubtful, holders = self._doubtful = self._doubtful or _to_hash(files)
         digests = {}
         for node in holders:
             reply = self._questions.reply(world, "hash", node, partial(_hashing, doubtful, node))
@@ -90,6 +97,7 @@ class Search:
         for file in doubtful:
             if len({digests[node][file.path] for node in file.copies}) > 1:
                 raise conflict(file.path, file.copies)
+        self._agreed = True
         return True
 
     def _merge(self, world: World, listings: dict[str, Listing]) -> Dataset:
@@ -99,6 +107,7 @@ class Search:
             world.instructions.append(ListingSeen(name, patterns, paths))
         self.listings = listings
         self._questions.forget("hash")
+        self._absences, self._doubtful, self._agreed = {}, None, False
         dataset = Dataset(patterns, listings)
         if replicas := dataset.replicas:
             aliases = {name: node.info.aliases for name, node in world.nodes.items()}
@@ -113,7 +122,7 @@ class Search:
                 root
                 for root in roots
                 if any(could_match(pattern, root.name) for pattern in self._question.patterns)
-                or (output and root.writable and root_of(output, [root]))
+                or (output and root_of(output, [root]))
             ]
         return self._roots[roots]
 
@@ -127,6 +136,16 @@ class Search:
             if not any(could_match(pattern, name) for name in names):
                 problem = f"unknown root: no node exports a folder that {pattern} could be in"
                 raise Unanswerable(Failure("input", f"{problem}; {known}"))
+
+
+def _to_hash(files: Sequence[Found]) -> tuple[list[Found], list[str]]:
+    """The replicas that their sizes cannot tell apart, and their holders."""
+    replicated = [file for file in files if len(file.copies) > 1]
+    for file in replicated:
+        if file.sizes_differ:
+            raise conflict(file.path, file.copies)
+    doubtful = [file for file in replicated if file.needs_hashing]
+    return doubtful, sorted({node for file in doubtful for node in file.copies})
 
 
 def _hashing(files: Sequence[Found], node: str) -> HashFiles:

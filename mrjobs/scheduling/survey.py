@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from mrjobs.protocol.messages import Inspect, Inspected
 from mrjobs.protocol.work import Failure, Shape, Side
@@ -13,12 +13,21 @@ from mrjobs.scheduling.questions import Questions, Unanswerable
 from mrjobs.scheduling.search import Search
 from mrjobs.scheduling.state import Node, World, exports_writable, objection
 from mrjobs.scheduling.words import some
+from mrjobs.storage.globs import Position
 from mrjobs.storage.patterns import root_of
 from mrjobs.storage.roots import without_credentials
 
 Expansion = tuple[JobPlan, list[TaskPlan]]
 
 _MOST_MISSED = 10_000
+
+
+class _Selection(NamedTuple):
+    dataset: Dataset
+    excused: bool
+    inputs: list[tuple[Found, str]]
+    sides: dict[str, Side]
+    files: list[Found]  # Of both.
 
 
 class Survey:
@@ -33,7 +42,9 @@ class Survey:
         patterns = dict.fromkeys((*spec.patterns, *spec.sides.values()))
         self._search = Search(self.questions, list(patterns), spec.output)
         self._inspector: Node | None = None
+        self._refusals: Counter[str] = Counter()
         self._shape: Shape | None = None
+        self._selection: _Selection | None = None
 
     def expand(self, world: World, slots: int) -> Expansion | None:
         """The plan and the first stage's tasks; None while waiting. Raises Unanswerable."""
@@ -42,6 +53,8 @@ class Survey:
             self._hold(world, "no node has joined")
             return None
         self._check_options(world)
+        if self._has_every_node(world):  # Time spent listing or hashing is not spent waiting.
+            self._deadline = world.now + self._spec.wait_for_nodes
         # The script's top level may open its side inputs, which must be listed first.
         shape = None if self._spec.sides else self._inspect(world, {})
         if dataset is None:
@@ -50,21 +63,30 @@ class Survey:
         missed = self._missed(world, dataset)
         if missed is None:
             return None
-        self._check_matches(dataset, excused=bool(missed))
-        inputs, sides = self._inputs(dataset), self._side_files(dataset)
-        files = [*(found for found, _ in inputs), *(f for each in sides.values() for f in each)]
-        if not self._search.copies_agree(world, files):
+        chosen = self._select(world, dataset, excused=bool(missed))
+        if not self._search.copies_agree(world, chosen.files):
             self.waiting = self._search.waiting
             return None
+        shape = shape or self._inspect(world, chosen.sides)
+        if shape is None:
+            return None
+        plan = self._plan(world, dataset, chosen.inputs, shape, chosen.sides, missed)
+        return plan, packing.pack(chosen.inputs, self._spec, shape, slots)
+
+    def _select(self, world: World, dataset: Dataset, *, excused: bool) -> _Selection:
+        """Kept, since a job that waits is looked at again at every tick."""
+        known = self._selection
+        if known and known.dataset is dataset and known.excused == excused:
+            return known
+        self._check_matches(dataset, excused=excused)
+        inputs, sides = self._inputs(dataset), self._side_files(world, dataset)
+        files = [*(found for found, _ in inputs), *(f for each in sides.values() for f in each)]
         described = {
             name: Side(self._spec.sides[name], tuple(found.file for found in each))
             for name, each in sides.items()
         }
-        shape = shape or self._inspect(world, described)
-        if shape is None:
-            return None
-        plan = self._plan(world, dataset, inputs, shape, described, missed)
-        return plan, packing.pack(inputs, self._spec, shape, slots)
+        self._selection = _Selection(dataset, excused, inputs, described, files)
+        return self._selection
 
     def _plan(
         self, world: World, dataset: Dataset, inputs: list[tuple[Found, str]], shape: Shape,
@@ -74,8 +96,6 @@ class Survey:
         if dataset.unmatched_hosts and not world.outside.standalone:
             hosts = some(dataset.unmatched_hosts)
             notes.append(f"no node matches these hosts, which hold blocks: {hosts}")
-        if len(missed) > _MOST_MISSED:
-            missed = [*missed[:_MOST_MISSED], f"and {len(missed) - _MOST_MISSED:,} more"]
         by_node = Counter(node for found, _ in inputs for node in found.shares)
         return JobPlan(
             shape=shape,
@@ -88,6 +108,11 @@ class Survey:
             notes=tuple(notes),
             output_via=self._shared_output_via(world),
         )
+
+    def _has_every_node(self, world: World) -> bool:
+        nodes = world.nodes.values()
+        all_here = all(node.online or not self._search.concerns(world, node) for node in nodes)
+        return all_here and any(n.works and not objection(self._request, n) for n in nodes)
 
     def _hold(self, world: World, why: str, advice: str = "") -> None:
         """Wait for nodes, but no longer than the job allows."""
@@ -105,7 +130,9 @@ class Survey:
         if not nodes and not self._spec.allow_missing:
             _refuse(f"{why}, which an output folder's manifest lists")
         if self._spec.allow_missing and (not nodes or world.now >= self._deadline):
-            return [*paths, *(f"whatever else {node} holds (it is offline)" for node in nodes)]
+            more = [f"and {len(paths) - _MOST_MISSED:,} more"] if len(paths) > _MOST_MISSED else []
+            unknown = [f"whatever else {node} holds (it is offline)" for node in nodes]
+            return [*paths[:_MOST_MISSED], *more, *unknown]
         advice = "start it, `mrjobs nodes forget` it, or go on without it with --allow-missing"
         self._hold(world, why, advice)
         return None
@@ -147,17 +174,25 @@ class Survey:
             ]
         return sorted(inputs, key=lambda each: each[0].path)
 
-    def _side_files(self, dataset: Dataset) -> dict[str, list[Found]]:
-        sides = {name: dataset.matching([path]) for name, path in self._spec.sides.items()}
-        for path, indexes in dataset.promised.items():
-            if any(dataset.patterns[index] in self._spec.sides.values() for index in indexes):
+    def _side_files(self, world: World, dataset: Dataset) -> dict[str, list[Found]]:
+        """Whole even under --allow-missing: half a lookup table gives wrong rows, not fewer."""
+        sides = Position.start(enumerate(self._spec.sides.values()))
+        for path in self._search.absences(world, dataset)[1] if self._spec.sides else ():
+            is_promised_side = any(
+                dataset.patterns[index] in self._spec.sides.values()
+                for index in dataset.promised.get(path, ())
+            )
+            if is_promised_side or sides.enter(path).patterns:
                 _refuse(f"no reachable copy of {path}, which is part of a side input")
-        return sides
+        return {name: dataset.matching([path]) for name, path in self._spec.sides.items()}
 
     def _inspect(self, world: World, sides: dict[str, Side]) -> Shape | None:
         if self._shape:
             return self._shape
-        if not (self._inspector and self._inspector.online):
+        refusals = self.questions.refusals("inspect")
+        # A refusal may be the node's own fault, so the next try goes elsewhere.
+        if not (self._inspector and self._inspector.online) or refusals != self._refusals:
+            self._refusals = refusals
             self._inspector = self.choose_runner(world)
         if self._inspector is None:
             excuses = [
@@ -167,9 +202,11 @@ class Survey:
             self._hold(world, f"no node can run this job; {some(excuses)}")
             return None
         name = self._inspector.name
-        mentions = {node for side in sides.values() for file in side.files for node in file.copies}
+        mentions = (node for side in sides.values() for file in side.files for node in file.copies)
         question = Inspect(self._request.program(sides))
-        reply = self.questions.reply(world, "inspect", name, lambda: question, mentions)
+        reply = self.questions.reply(
+            world, "inspect", name, lambda: question, mentions, any_node=True
+        )
         self.waiting = f"loading the script on {name}"
         self._shape = reply.shape if isinstance(reply, Inspected) else None
         return self._shape
@@ -177,9 +214,10 @@ class Survey:
     def choose_runner(self, world: World, holders: Container[str] = ()) -> Node | None:
         """A node to load the script on; if it holds files, its runner is then warm for them."""
 
-        def drawbacks(node: Node) -> tuple[bool, bool, bool, int]:
+        def drawbacks(node: Node) -> tuple[int, ...]:
             has_roots = self._search.concerns(world, node)
-            return node.name not in holders, node.info.local_only, not has_roots, len(node.running)
+            cold = node.name not in holders, node.info.local_only, not has_roots
+            return self._refusals[node.name], *cold, len(node.running)
 
         able = [n for n in world.nodes.values() if n.works and not objection(self._request, n)]
         return min(able, key=drawbacks, default=None)

@@ -43,6 +43,7 @@ class Rig:
         self.now = 1000.0
         self.infos, self.files, self.blocks, self.digests = {}, {}, {}, {}
         self.silent = set()
+        self.refusals = {}  # By node: its answer to Inspect.
         self.shapes, self.ended = {}, {}
         self.launches = []  # Every (node, work), in order.
         self.sent = []
@@ -128,6 +129,8 @@ class Rig:
                 return messages.Listed(listing_of(self.files[node], patterns, self.blocks))
             case messages.HashFiles(files):
                 return messages.Hashed({p: self.digests.get((node, p), "equal") for p in files})
+            case messages.Inspect() if node in self.refusals:
+                return messages.Refused(self.refusals[node])
             case messages.Inspect():
                 return messages.Inspected(self.shapes[ask.job])
         return messages.Published()

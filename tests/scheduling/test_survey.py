@@ -3,7 +3,9 @@
 import pytest
 
 from mrjobs.protocol.files import RootInfo
-from mrjobs.protocol.messages import Ask, HashFiles
+from mrjobs.protocol.messages import Ask, HashFiles, Inspect, ListFiles
+from mrjobs.protocol.work import Failure
+from mrjobs.scheduling.dataset import Dataset, Found
 from tests.scheduling.rig import LEASE
 
 MIRROR = (RootInfo("d", "/d", mirror=True),)
@@ -119,3 +121,72 @@ def test_an_untrusted_script_never_reaches_a_node_that_cannot_confine_it(rig):
     rig.node("a", {"d/x": 5}, confined=False)
     rig.submit(trusted=False, wait_for_nodes=0)
     assert "a: it cannot confine scripts" in rig.error
+
+
+def asked(rig, kind):
+    """The node of each such question that was sent."""
+    asks = [send for send in rig.sent if isinstance(send.message, Ask)]
+    return [send.node for send in asks if isinstance(send.message.question, kind)]
+
+
+def test_a_node_that_cannot_load_scripts_does_not_fail_the_job(rig):
+    rig.refusals["a"] = Failure("node", "a runner could not start")
+    rig.node("a")
+    rig.node("b", {"d/x": 10})
+    rig.submit()
+    rig.wait(10)
+    rig.finish_all()
+    assert rig.succeeded
+
+
+def test_a_script_that_crashes_as_it_loads_is_not_tried_on_every_node(rig):
+    for name in "abcdefgh":
+        rig.refusals[name] = Failure("crash", "it died")
+        rig.node(name)
+    rig.submit()
+    rig.wait(10)
+    assert rig.error == "it died"
+    assert len(asked(rig, Inspect)) == len(set(asked(rig, Inspect))) == 3
+
+
+def test_an_output_folder_is_looked_for_under_read_only_roots_too(rig):
+    rig.node("a", {"d/x": 10}, roots=(RootInfo("d", "/d"), RootInfo("out", "/o", writable=True)))
+    rig.node("b", roots=(RootInfo("out", "/o"),))
+    rig.submit(output="out/new")
+    assert asked(rig, ListFiles) == ["a", "b"]
+
+
+def test_waiting_for_a_slow_answer_does_not_go_through_the_files_again(rig, monkeypatch):
+    rig.node("a", {"d/x": 10})
+    rig.node("b", {"d/x": 10})
+    answer = rig.handle
+    rig.handle = lambda event: None if "Hashed" in repr(event) else answer(event)
+    rig.submit()
+    monkeypatch.delattr(Dataset, "matching")
+    monkeypatch.delattr(Dataset, "empty_patterns")
+    monkeypatch.delattr(Found, "needs_hashing")
+    rig.wait(300)
+    assert rig.scheduler.summary("job").waiting == "comparing copies on a, b"
+    assert 10 < asked(rig, HashFiles).count("a") < 30
+
+
+def test_the_wait_for_a_node_starts_when_it_goes_missing(rig):
+    rig.node("a", {"d/x": 10})
+    rig.node("b", {"d/x": 10})
+    answer = rig.handle
+    rig.handle = lambda event: None if "Hashed" in repr(event) else answer(event)
+    rig.submit(wait_for_nodes=30)
+    rig.wait(60)
+    take_offline(rig, "b")
+    assert not rig.ended
+    rig.wait(30)
+    assert "offline" in rig.error
+
+
+def test_allow_missing_does_not_go_on_with_part_of_a_side_input(rig):
+    rig.node("a", {"d/x": 10, "d/table/1": 10})
+    rig.node("b")
+    rig.remembered["b"] = ["d/table/2"]
+    take_offline(rig, "b")
+    rig.submit("d/x", sides={"table": "d/table"}, allow_missing=True, wait_for_nodes=0)
+    assert rig.error == "no reachable copy of d/table/2, which is part of a side input"
