@@ -122,7 +122,7 @@ class _Driver:
         while not ended:
             try:
                 done = self._finished.get(timeout=max(0.0, next_tick - time.monotonic()))
-                ended = self._handle(done.result())
+                ended = self._handle(self._collect(done))
             except queue.Empty:
                 pass
             if not ended and time.monotonic() >= next_tick:
@@ -163,6 +163,12 @@ class _Driver:
             done: Future[events.Event] = Future()
             done.set_result(action())
             self._finished.put(done)
+
+    def _collect(self, done: Future[events.Event]) -> events.Event:
+        event = done.result()
+        if isinstance(event, messages.Answer):
+            self._begun.discard(event.id)  # If it was refused, it is asked again under this id.
+        return event
 
     def _report(self, work: Work) -> messages.Report:
         return messages.Report(NODE, work.attempt, self._machine.run(work))

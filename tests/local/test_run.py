@@ -89,3 +89,9 @@ def test_an_empty_match_succeeds_and_a_missing_file_does_not(here):
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, mrjobs; print({'django', 'celery', 'polars'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_script_that_kills_its_process_as_it_loads_fails_the_job(here):
+    (here / "job.py").write_text("import os\nos._exit(3)\n")
+    with pytest.raises(mrjobs.JobFailed, match="exited with status 3"):
+        mrjobs.run("job.py", "a.txt", max_attempts=2, timeout=30, wait_for_nodes=0)
