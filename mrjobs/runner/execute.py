@@ -16,12 +16,14 @@ from mrjobs.runner.failures import Failed, failure_of
 from mrjobs.runner.servant import Servant
 from mrjobs.runner.stations import Station, Stations
 from mrjobs.runner.supplies import Supplies
+from mrjobs.runner.vetting import is_plausible
 from mrjobs.runner.wire import Done, InspectOrder, Order, Places, RunOrder, SampleOrder
 
 INSPECT_SECONDS = 600
 SAMPLE_SECONDS = 30
 
 _WRONG_ANSWER = Failure("crash", "the runner answered something that it was not asked")
+_ALTERED = Failure("script", "the script altered what its runner reports")
 
 
 class Execution:
@@ -105,6 +107,8 @@ class Execution:
             )
             done = station.carry_out(order(places), servant, seconds)
             self._attempt.check()
+            if not is_plausible(done, work):
+                raise Failed(_ALTERED)
             servant.check_inputs()
             yield replace(done, failure=servant.trouble or done.failure), station, folder.name
 

@@ -231,3 +231,31 @@ def test_in_process_raises_for_the_script_but_not_for_a_splits_wrong_guess(tmp_p
         assert [k for p in splits for k, _ in made.pairs(work(job, pieces=(p,)))] == [1, 2]
         with pytest.raises(ZeroDivisionError):
             made.failure("1 / 0")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "records_in=2**64 - 1",
+        "output_bytes=-1",
+        "counters=dict.fromkeys(map(str, range(5000)), 1)",
+        "bad_records=(Failure('script', 'none is allowed'),)",
+        "failure=Failure('script', 'x' * 100_000)",
+        "failure=Failure('script', '', line=2**63)",
+        "failure=Failure('read', '', unreachable=('other',))",
+        "failure=Failure('fetch', '', sources=('no such attempt',))",
+    ],
+)
+def test_an_outcome_that_the_engine_could_not_have_given_fails_the_script(bench, fields):
+    body = f"""
+        from mrjobs.engine import task
+        from mrjobs.protocol.work import Failure, Outcome
+
+        def once(**real):
+            task.Outcome = Outcome
+            return Outcome(**real | dict({fields}))
+
+        task.Outcome = once
+    """
+    failure = bench.failure(body)
+    assert (failure.kind, "altered" in failure.message) == ("script", True)
