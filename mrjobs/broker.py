@@ -15,7 +15,15 @@ from kombu.exceptions import OperationalError
 
 from mrjobs.errors import Unreachable
 from mrjobs.limits import KB
-from mrjobs.protocol.messages import Answer, Launch, Message, Sampled, ToCoordinator, ToNode
+from mrjobs.protocol.messages import (
+    Answer,
+    Heartbeat,
+    Launch,
+    Message,
+    Sampled,
+    ToCoordinator,
+    ToNode,
+)
 
 log = logging.getLogger(__name__)
 
@@ -116,6 +124,8 @@ class Courier:
 
     def _pack(self, message: Message) -> Payload:
         content = msgspec.msgpack.encode(message)
+        if isinstance(message, Heartbeat):
+            return content  # A node's lease must not hang on the web server.
         holds_data = isinstance(message, Answer) and isinstance(message.reply, Sampled)
         return self._parcels.put(content) if holds_data or len(content) > INLINE_BYTES else content
 

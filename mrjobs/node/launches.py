@@ -1,6 +1,7 @@
 """The attempts on a node: running each once, however often or late its launch arrives."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from mrjobs.node.reuse import ReuseStore, fingerprint
+from mrjobs.node.sandbox import given_environment
 from mrjobs.node.scratch import is_id
 from mrjobs.node.site import Site
 from mrjobs.node.supplies import NodeSupplies
@@ -19,6 +21,10 @@ from mrjobs.runner.execute import Execution
 from mrjobs.runner.failures import Failed, failure_of
 
 IDS_REMEMBERED = 20_000
+OUTCOMES_REMEMBERED = 1000  # A lost report is asked for within seconds of the coordinator's return.
+LOGS_PER_HEARTBEAT = 2
+
+_FORGOTTEN = Outcome(failure=Failure("cancelled", "the node had already given this attempt up"))
 
 
 @dataclass
@@ -26,6 +32,7 @@ class _Active:
     job: str
     attempt: Attempt = field(default_factory=Attempt)
     log_sent: int = 0
+    log_sent_at: float = 0.0
 
 
 class Launches:
@@ -38,18 +45,23 @@ class Launches:
         self._slots = ThreadPoolExecutor(max(1, site.config.slots), "slot")
         self._lock = threading.Lock()
         self._active: dict[str, _Active] = {}
-        self._finished: dict[str, dict[str, Outcome]] = {}  # By job, until it is released.
-        self._barred: OrderedDict[str, None] = OrderedDict()  # Killed, or of a released job.
+        self._finished: OrderedDict[str, tuple[str, Outcome]] = OrderedDict()  # With their jobs.
+        self._barred: OrderedDict[str, None] = OrderedDict()  # Killed, released or long finished.
 
     def launch(self, launch: Launch) -> None:
         name, job = launch.work.attempt, launch.work.program.job
         with self._lock:
-            outcome = self._finished.get(job, {}).get(name)
-            if outcome is None and name not in self._active and name not in self._barred:
+            if name in self._finished:
+                _, outcome = self._finished[name]
+            elif name in self._active:
+                return
+            elif name in self._barred:
+                outcome = _FORGOTTEN  # A coordinator that does wait for it would wait for ever.
+            else:
                 active = self._active[name] = _Active(job)
                 self._slots.submit(self._run, launch, active.attempt)
-        if outcome is not None:
-            self._report(name, outcome)
+                return
+        self._report(name, outcome)
 
     def kill(self, name: str) -> None:
         """Output that is already committed stays."""
@@ -61,8 +73,7 @@ class Launches:
 
     def release(self, jobs: Collection[str]) -> None:
         with self._lock:
-            for job in jobs:
-                self._bar(self._finished.pop(job, {}))
+            self._forget([name for name, (job, _) in self._finished.items() if job in jobs])
             names = [name for name, active in self._active.items() if active.job in jobs]
         for name in names:
             self.kill(name)
@@ -75,16 +86,21 @@ class Launches:
         return not self._active
 
     def jobs(self) -> set[str]:
-        return set(self._finished)
+        with self._lock:
+            return {job for job, _ in self._finished.values()}
 
     def running(self) -> tuple[Running, ...]:
-        """For a heartbeat: each with its log, if that has grown since the last call."""
-        listed = []
-        for name, active in dict(self._active).items():
-            log = active.attempt.log
-            grown, active.log_sent = log.size > active.log_sent, log.size
-            listed.append(Running(name, active.attempt.progress, str(log) if grown else None))
-        return tuple(listed)
+        """For a heartbeat, which must stay small: logs that have grown take turns to go along."""
+        actives = dict(self._active)
+        grown = [name for name, each in actives.items() if each.attempt.log.size > each.log_sent]
+        logs = {}
+        for name in sorted(grown, key=lambda name: actives[name].log_sent_at)[:LOGS_PER_HEARTBEAT]:
+            active = actives[name]
+            active.log_sent, active.log_sent_at = active.attempt.log.size, time.monotonic()
+            logs[name] = str(active.attempt.log)
+        return tuple(
+            Running(name, each.attempt.progress, logs.get(name)) for name, each in actives.items()
+        )
 
     def _run(self, launch: Launch, attempt: Attempt) -> None:
         name, job = launch.work.attempt, launch.work.program.job
@@ -96,7 +112,9 @@ class Launches:
             outcome = Outcome(failure=attempt.stopped or failure_of(error))
         try:
             with self._lock:
-                self._finished.setdefault(job, {})[name] = outcome
+                self._finished[name] = job, outcome
+                if len(self._finished) > OUTCOMES_REMEMBERED:
+                    self._forget([next(iter(self._finished))])
             self._report(name, outcome)
         finally:
             # Only now: a heartbeat that left it out must not overtake its report.
@@ -108,7 +126,7 @@ class Launches:
         attempt.check()
         packages = site.admit(work.program)
         supplies = NodeSupplies(site, launch.addresses, attempt)
-        key = fingerprint(work, site.config.name, packages, site.config.environment)
+        key = fingerprint(work, site.config.name, packages, given_environment(site.config))
         if key:
             with self._reuse.find(key) as found:
                 if found:
@@ -135,6 +153,11 @@ class Launches:
 
     def _report(self, name: str, outcome: Outcome) -> None:
         self._send(Report(self._site.config.name, name, outcome))
+
+    def _forget(self, names: Collection[str]) -> None:
+        for name in names:
+            del self._finished[name]
+        self._bar(names)
 
     def _bar(self, names: Collection[str]) -> None:
         self._barred.update(dict.fromkeys(names))

@@ -47,6 +47,11 @@ def import_folders() -> list[Path]:
     return list(dict.fromkeys(Path(folder).resolve() for folder in folders))
 
 
+def given_environment(config: NodeConfig) -> dict[str, str]:
+    """The variables that come from whoever runs the node, and can change a script's output."""
+    return {name: os.environ[name] for name in ("TZ",) if name in os.environ} | config.environment
+
+
 def _environment(config: NodeConfig) -> dict[str, str]:
     folders = (Path(sys.executable).parent, "/usr/local/bin", "/usr/bin", "/bin")
     return {
@@ -55,9 +60,8 @@ def _environment(config: NodeConfig) -> dict[str, str]:
         "PYTHONUTF8": "1",
         "PYTHONUSERBASE": site.getuserbase(),
         **{name: os.pathsep.join(_searched(name)) for name in SEARCH_PATHS if _searched(name)},
-        **{name: os.environ[name] for name in ("TZ",) if name in os.environ},
         **common_environment(config.slots),
-        **config.environment,
+        **given_environment(config),
     }
 
 

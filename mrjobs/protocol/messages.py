@@ -97,7 +97,6 @@ class Publish(Message, frozen=True):
     folder: str
     manifest: OutputManifest
     attempts: dict[str, str]  # File name to the attempt that wrote it, for the files staged here.
-    via: str | None = None
 
 
 class Published(Message, frozen=True):

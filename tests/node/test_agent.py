@@ -58,14 +58,35 @@ def test_a_repeated_launch_runs_once_and_repeats_its_report(a, gate):
     assert a.reports(a.launch(task)) == [first, first]
 
 
-def test_late_launches_do_nothing(a):
+def test_late_launches_run_nothing(a):
     killed, stale, released = (work(program(COPY_LINES), a.file) for _ in range(3))
     a.run(released)
     wait_until(a.agent.is_idle)
     a.agent.handle(Tidy(kill=(killed.attempt,), release=(released.program.job,)))
     a.launch(killed), a.launch(stale, incarnation=4), a.launch(released)
     assert a.agent.is_idle()
-    assert [len(a.reports(task)) for task in (killed, stale, released)] == [0, 0, 1]
+    assert not a.reports(stale)
+    assert [a.reports(task)[-1].failure.kind for task in (killed, released)] == ["cancelled"] * 2
+
+
+def test_only_recent_outcomes_are_remembered(a, monkeypatch):
+    monkeypatch.setattr("mrjobs.node.launches.OUTCOMES_REMEMBERED", 1)
+    a.agent.handle(Tidy(release=a.heartbeat().jobs))
+    old, new = (work(program(COPY_LINES), a.file) for _ in range(2))
+    a.run(old), a.run(new)
+    wait_until(a.agent.is_idle)
+    assert a.reports(a.launch(old))[-1].failure.kind == "cancelled"
+    assert a.reports(a.launch(new))[-1].failure is None
+
+
+def test_logs_take_turns_in_heartbeats(a, gate, monkeypatch):
+    monkeypatch.setattr("mrjobs.node.launches.LOGS_PER_HEARTBEAT", 1)
+    tasks = held(a, gate), held(a, gate)
+    wait_until(lambda: sum(bool(each.log.size) for each in a.site.pool.busy().values()) == 2)
+    beats = [[each.attempt for each in a.heartbeat().running if each.log] for _ in tasks]
+    assert sorted(beats) == sorted([task.attempt] for task in tasks)
+    gate.open()
+    wait_until(a.agent.is_idle)
 
 
 def test_full_slots_hold_back_launches_but_not_questions(a, gate):
@@ -89,6 +110,19 @@ def test_a_script_that_hangs_as_it_loads_can_be_stopped(a):
     wait_until(a.site.pool.busy)
     a.agent.handle(Tidy(release=("hanging",)))
     assert a.reply(ask).failure.kind == "cancelled"
+
+
+def test_one_owners_hanging_scripts_leave_threads_for_the_others(new_host, monkeypatch):
+    monkeypatch.setattr("mrjobs.node.questions.SCRIPT_THREADS", 2)
+    monkeypatch.setattr("mrjobs.node.questions.SCRIPTS_PER_OWNER", 1)
+    host = new_host()
+    hangs = program("import time; time.sleep(600)", owner="1")
+    asks = [Ask(name, Inspect(hangs), "hanging") for name in "xy"]
+    for ask in asks:
+        host.agent.handle(ask)
+    assert host.ask(Inspect(program(COUNT_WORDS, owner="2"))).shape
+    host.agent.handle(Tidy(release=("hanging",)))
+    assert [host.reply(ask).failure.kind for ask in asks] == ["cancelled"] * 2
 
 
 def test_only_this_incarnation_or_a_later_one_is_dismissed(a):
