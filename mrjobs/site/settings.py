@@ -8,6 +8,7 @@ import environ
 
 from mrjobs import limits
 from mrjobs.home import home_folder, private_folder, secret
+from mrjobs.runner.tls import verified_broker_url
 from mrjobs.site.addresses import DATABASE_FILE, Addresses
 from mrjobs.version import __version__
 
@@ -35,12 +36,13 @@ def _database(home: Path) -> dict[str, Any]:
 MRJOBS_HOME = private_folder(home_folder())
 _addresses = Addresses.load()
 
-REDIS_URL: str = env.str("REDIS_URL", "") or _addresses.broker_url or "redis://127.0.0.1:0/0"
+_broker_url: str = env.str("REDIS_URL", "") or _addresses.broker_url or "redis://127.0.0.1:0/0"
+REDIS_URL = verified_broker_url(_broker_url)
 MRJOBS_NODE_BROKER_URL: str = (
     env.str("MRJOBS_NODE_BROKER_URL", "")
     or env.str("REDIS_URL", "")
     or _addresses.node_broker_url
-    or REDIS_URL
+    or _broker_url
 )
 MRJOBS_CLUSTER_KEY = secret("cluster-key")
 MRJOBS_LEASE_SECONDS: float = env.float("MRJOBS_LEASE_SECONDS", 15.0)
@@ -93,6 +95,7 @@ AUTH_PASSWORD_VALIDATORS = [
 
 # Uploaded files are not counted here. A form may spell each byte of the rest as three.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 3 * (limits.SCRIPT_BYTES + limits.ARGS_BYTES) + 16 * limits.MB
+DATA_UPLOAD_MAX_NUMBER_FILES = limits.SHIPPED_FILES + 1  # And the script.
 
 # The site.
 

@@ -4,11 +4,12 @@ import json
 import shutil
 import socket
 import ssl
+import sys
 
 import psutil
 import pytest
 
-from tests.support.processes import output_of
+from tests.support.processes import output_of, run
 
 
 def certify(folder):
@@ -47,6 +48,14 @@ def test_a_job_crosses_hosts_under_tls(start_cluster, tmp_path):
     for address in own | called | {("127.0.0.1", ports["web"])}:
         with socket.create_connection(tuple(address), timeout=30) as plain:
             context.wrap_socket(plain, server_hostname="127.0.0.1").close()
+
+    # Nor does a server take a broker on trust.
+    front = json.loads((cluster.home / "addresses.json").read_text())["node_broker_url"]
+    elsewhere = {"MRJOBS_HOME": str(tmp_path / "second"), "REDIS_URL": front}
+    connect = "import kombu, mrjobs.site.settings as s; kombu.Connection(s.REDIS_URL).connect()"
+    python = [sys.executable, "-c", connect]
+    assert run(python, trusted | elsewhere).returncode == 0
+    assert "CERTIFICATE_VERIFY_FAILED" in run(python, elsewhere).stderr
 
     # A node that trusts another authority does not hand over its token.
     env = certify(tmp_path / "other") | {"MRJOBS_JOIN_TOKEN": cluster.join_token}

@@ -23,6 +23,7 @@ SHORTEST_TOKEN = 32
 def check_broker(url: str) -> None:
     import redis
 
+    url = tls.verified_broker_url(url)
     try:
         with redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=5) as broker:
             broker.ping()

@@ -8,13 +8,10 @@ from typing import Any
 
 from gunicorn.app.base import BaseApplication
 
-from mrjobs import site
+from mrjobs import limits, site
 from mrjobs.cli.serving.network import in_url, is_loopback
 from mrjobs.runner import tls
-
-# A client that waits for a job holds a thread. Each thread keeps a database connection, and
-# PostgreSQL allows 100 by default.
-THREADS = 64
+from mrjobs.runner.descriptors import allow_many_open_files
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
@@ -41,6 +38,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
 
 
 def serve(listener: socket.socket) -> None:
+    allow_many_open_files()
     host = listener.getsockname()[0]
     # On loopback, the Host check stops a web page from reaching us through a rebound DNS name.
     # Elsewhere we cannot know the names in use, unless the operator lists them.
@@ -50,7 +48,7 @@ def serve(listener: socket.socket) -> None:
         "bind": f"fd://{listener.detach()}",
         "worker_class": "gthread",
         "workers": 1,
-        "threads": int(os.environ.get("MRJOBS_WEB_THREADS") or THREADS),
+        "threads": int(os.environ.get("MRJOBS_WEB_THREADS") or limits.WEB_THREADS),
         "keepalive": 75,
         "timeout": 120,
         # Waiting clients ask again by themselves, so there is little to be graceful about.
