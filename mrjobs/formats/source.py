@@ -45,6 +45,7 @@ class LineSource:
             self.encoding = "utf-8"
         self.errors = read.errors
         self.comment = read.comment.encode(self.encoding, "replace") if read.comment else None
+        self.quote = read.quote
         self._piece = piece
         self._read = read
         self._file = ListedFile(file, piece.file.path, piece.file.size)

@@ -186,3 +186,37 @@ def test_splits_inside_quoted_text_mostly_guess_right():
 def test_wrong_declarations(columns):
     with pytest.raises(UsageError, match="columns"):
         check_columns(columns)
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+@pytest.mark.parametrize(
+    "text", ["City\ncity;n\nx;1\n", "City\nby month\n\ncity;n\nx;1\nSource: us\n"]
+)
+def test_a_title_of_one_cell_is_not_the_header(text, separator):
+    text = text.replace(";", separator)
+    error = error_of(text)
+    assert error.line == 1 and "skip_rows" in error.message
+    assert table(text.removesuffix("Source: us\n"), columns={"city": str}) == [("x",)]
+
+
+def test_one_column_whose_cells_hold_separators():
+    assert table("note\na\nb; c\nd\n") == [("a",), ("b; c",), ("d",)]
+    assert table('tags\n"a;b"\n"c;d"\n') == [("a;b",), ("c;d",)]
+    assert table("tags\na;b\nc;d\n", separator=",") == [("a;b",), ("c;d",)]
+    assert table("tags\na;b\nc;d\n", columns={"tags": str}) == [("a;b",), ("c;d",)]
+
+
+@pytest.mark.usefixtures("either_parser")
+@pytest.mark.parametrize("titles", [['"Weird" Al', '"Yes"'], ['"Open', 'Shut"'], ['"Open', "b"]])
+def test_a_tsv_whose_quotes_are_text(titles):
+    text = "id\ttitle\n" + "".join(f"{n}\t{title}\n" for n, title in enumerate(titles))
+    error = error_of(text, "t.tsv")
+    assert error.line == 2 and "--read quote=none" in error.message
+    rows = table(text, "t.tsv", columns={"id": int, "title": str}, quote="none")
+    assert rows == list(enumerate(titles))
+
+
+@pytest.mark.usefixtures("either_parser")
+def test_a_tsv_whose_quotes_enclose_cells():
+    assert table('id\tt\n1\t"a\nb"\n2\t"c\td"\n', "t.tsv") == [("1", "a\nb"), ("2", "c\td")]
+    assert table('id\tt\n1\t"a\n2\tb"\n', "t.tsv", quote='"') == [("1", "a\n2\tb")]

@@ -24,7 +24,9 @@ class BulkParser:
         self._layout = layout
         self._keys = [f"column_{place}" for place in range(layout.usual_cells)]
         self._spare = range(len(layout.names), layout.usual_cells)  # After trailing separators.
-        self._empty_row = f'""{layout.separator * (layout.usual_cells - 1)}\n'.encode()
+        self._quoted = source.quote != "none"
+        filler = '""' if self._quoted else "0"
+        self._empty_row = f"{filler}{layout.separator * (layout.usual_cells - 1)}\n".encode()
         # A cell in the last place of every row is the cheapest proof that no row is short.
         self._read_last = True
         # Parsing straight to numbers is three times as quick as parsing text and converting it.
@@ -39,7 +41,9 @@ class BulkParser:
         # Padding hides an opening quote from Polars, and is kept inside one.
         if self._layout.padded and b'"' in data:
             return None
-        outline = Outline.of(data, self._layout.separator)
+        outline = Outline.of(data, self._layout.separator, quoted=self._quoted)
+        if outline and self._layout.doubts_quotes and outline.may_hide_rows("\t"):
+            return None
         try:
             if outline and (frame := self._parse_rows(outline)) is not None:
                 return Parsed(frame, min(len(outline.data), len(data)), outline.lines)
@@ -95,6 +99,7 @@ class BulkParser:
             data,
             has_header=False,
             separator=self._layout.separator,
+            quote_char='"' if self._quoted else None,
             schema=schema,
             columns=places if len(places) < len(schema) else None,
             null_values=self._nulls if typed and self._nulls else None,

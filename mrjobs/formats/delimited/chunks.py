@@ -45,7 +45,8 @@ def _chunks(
     guessed = source.enter()
     if layout is None:
         return
-    if guessed and (skipped := _rest_of_quoted_row(source.peek(), layout.separator)):
+    may_be_inside = guessed and source.quote != "none"
+    if may_be_inside and (skipped := _rest_of_quoted_row(source.peek(), layout.separator)):
         source.start_later(skipped)
     size = min(max(size, sizes.BYTES_PER_COLUMN * layout.usual_cells), 8 * size)
     bulk: BulkParser | None = None

@@ -3,16 +3,22 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mrjobs.formats.columns import Columns, find_column
 from mrjobs.formats.faults import show, undecodable
 from mrjobs.formats.source import LineSource
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 HEADER_LINES = 200
 """How far down a header may be, not counting `skip_rows` and the blank lines at the top."""
+
+LITERAL_QUOTES = "If quotes are ordinary text in this file, add --read quote=none"
 
 _ROWS_TO_FIT = 20
 _DECIMAL_COMMA = re.compile(rb'[^"\n]*\d,\d')
@@ -24,6 +30,18 @@ class FirstRow(NamedTuple):
     end: int  # How many lines it and those above it take.
 
 
+def split_rows(
+    source: LineSource, lines: Iterable[str], separator: str, *, padded: bool, strict: bool = True
+) -> "Reader":
+    return csv.reader(
+        lines,
+        delimiter=separator,
+        skipinitialspace=padded,
+        strict=strict,
+        quoting=csv.QUOTE_NONE if source.quote == "none" else csv.QUOTE_MINIMAL,
+    )
+
+
 def lenient_rows(source: LineSource, head: bytes, separator: str) -> Iterator[list[str]]:
     """The rows that are not blank, as evidence. Their faults are reported when they are read."""
     lines = (
@@ -32,7 +50,7 @@ def lenient_rows(source: LineSource, head: bytes, separator: str) -> Iterator[li
         if not source.is_comment(line)
     )
     try:
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=separator != " "):
+        for row in split_rows(source, lines, separator, padded=separator != " ", strict=False):
             if any(map(str.strip, row)):
                 yield row
     except csv.Error:
@@ -45,13 +63,18 @@ def find_header(
     """The first row that, under some separator, names every column."""
     closest = FirstRow("", [], 0)
     missing = list(columns)
+    title = None  # One cell that names the only column, unless a table beneath names it too.
     for row in _candidates(source, head, separators):
         lacking = _missing(source, row, columns)
         if not lacking:
-            return row
+            if any(row.cells[1:]) or not (title or _table_beneath(source, head, row, separators)):
+                return row
+            title = title or row
         is_wider = row.end == closest.end and len(row.cells) > len(closest.cells)
         if not closest.end or len(lacking) < len(missing) or (lacking == missing and is_wider):
             closest, missing = row, lacking
+    if title:
+        return title
     check_decodes(source, head)
     found = ", ".join(map(show, closest.cells[:30])) + (", …" if len(closest.cells) > 30 else "")
     raise source.faults.error(
@@ -72,10 +95,20 @@ def find_first_row(
     rows = [row for s in present or separators[:1] if (row := _row_at(source, head, 0, s))]
     if not rows:
         message = "the first row has a quote that is not closed, or text after a closing quote"
+        message += f". {LITERAL_QUOTES}"
         raise source.faults.error(message, source.lines + 1, source.describe(line))
     dividing = [row for row in rows if len(row.cells) > 1]
-    if len(dividing) <= 1:
-        return dividing[0] if dividing else rows[0]._replace(separator=separators[0])
+    if not dividing:
+        if other := _table_beneath(source, head, rows[0], separators[1:]):
+            message = (
+                f"the first row has one cell, but {_name(other)} divides the rows beneath. If it "
+                "is a title, add --read skip_rows=N or declare `columns`; if the file has one "
+                f"column, add --read separator={_name(separators[0])}"
+            )
+            raise source.faults.error(message, source.lines + 1, source.describe(line))
+        return rows[0]._replace(separator=separators[0])
+    if len(dividing) == 1:
+        return dividing[0]
     fitting = [row for row in dividing if _fits(source, head, row)]
     if len(fitting) > 1:
         choices = " or ".join(f"--read separator={_name(row.separator)}" for row in fitting)
@@ -108,7 +141,7 @@ def _row_at(source: LineSource, head: bytes, start: int, separator: str) -> Firs
     raw.seek(start)
     errors = "replace" if source.errors == "strict" else source.errors
     lines = (line.decode(source.encoding, errors) for line in raw)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=True)
+    reader = split_rows(source, lines, separator, padded=separator != " ")
     try:
         cells = next(reader)
     except csv.Error:
@@ -127,6 +160,21 @@ def _missing(source: LineSource, row: FirstRow, columns: Columns) -> list[str]:
 def _fits(source: LineSource, head: bytes, first: FirstRow) -> bool:
     rows = islice(lenient_rows(source, head, first.separator), _ROWS_TO_FIT)
     return all(len(row) == len(first.cells) for row in rows)
+
+
+def _table_beneath(
+    source: LineSource, head: bytes, row: FirstRow, separators: Sequence[str]
+) -> str | None:
+    """A separator that divides a good part of the rows after this one into as many cells."""
+    rest = b"".join(islice(io.BytesIO(head), row.end, row.end + HEADER_LINES))
+    for separator in separators:
+        if separator.encode() in rest:
+            rows = list(lenient_rows(source, rest, separator))
+            widths = Counter(len(cells) for cells in rows if any(cells[1:]))
+            alike = max(widths.values(), default=0)
+            if alike and alike >= max(min(2, len(rows)), len(rows) / 3):
+                return separator
+    return None
 
 
 def _name(separator: str) -> str:

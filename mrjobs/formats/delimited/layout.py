@@ -36,6 +36,7 @@ class Layout:
     matrix: bool  # Every column is a number, and an empty row is a row.
     padded: bool  # Typed with a space after each separator.
     blank: bytes  # A line of nothing but these is not a row.
+    doubts_quotes: bool  # Many tab-separated files quote nothing, and none says so.
     columns: dict[int, Column]  # Those to read, by their place in a row.
 
 
@@ -137,6 +138,7 @@ def _shape(
         matrix=matrix,
         padded=has_header and separator != " " and 0 < len(names) - 1 <= spaced,
         blank=_blank(separator, matrix),
+        doubts_quotes=separator == "\t" and source.quote is None and len(names) > 1,
         columns={},
     )
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from mrjobs import limits
 from mrjobs.formats.cells import Column
+from mrjobs.formats.delimited.header import LITERAL_QUOTES, split_rows
 from mrjobs.formats.delimited.layout import Layout
-from mrjobs.formats.faults import undecodable
+from mrjobs.formats.faults import AmbiguousValue, undecodable
 from mrjobs.formats.source import LineSource
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
@@ -19,11 +20,18 @@ Extent = tuple[int, int]
 """A row's place in a chunk's lines: from the first, up to the second."""
 
 _CSV_ERRORS = {
-    "unexpected end": "a quote is opened and never closed",
-    "field larger": "a quote is opened and never closed",
-    "expected after": 'text follows a closing quote; inside a quoted cell a quote is written ""',
+    "unexpected end": f"a quote is opened and never closed. {LITERAL_QUOTES}",
+    "field larger": f"a quote is opened and never closed. {LITERAL_QUOTES}",
+    "expected after": (
+        'text follows a closing quote; inside a quoted cell a quote is written "". '
+        + LITERAL_QUOTES
+    ),
     "new-line character": "a carriage return is in the middle of a row, outside quotes",
 }
+_TWO_READINGS = (
+    "these lines are one row if quotes enclose cells, and a row each if quotes are ordinary text; "
+    "say which with --read quote='\"' or --read quote=none"
+)
 
 
 class Rows:
@@ -111,13 +119,23 @@ class Rows:
                 self._reject((first, self.used), _explain(error))
                 continue
             extent = first, self.used
-            if (len(cells) == width and not self._undecodable) or self._check(cells, extent):
+            if self.used > first + 1 and self._could_be_rows(extent):
+                self._reject(extent, AmbiguousValue(_TWO_READINGS))
+            elif (len(cells) == width and not self._undecodable) or self._check(cells, extent):
                 self.cells.append(cells)
                 self._extents.append(extent)
 
     def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        separator, padded = self._layout.separator, self._layout.padded
-        return csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
+        return split_rows(self._source, lines, self._layout.separator, padded=self._layout.padded)
+
+    def _could_be_rows(self, extent: Extent) -> bool:
+        """Whether each line of a row would be a whole row too, were its quotes only text."""
+        layout = self._layout
+        return layout.doubts_quotes and all(
+            len(layout.names) <= line.count(b"\t") + 1 <= layout.most_cells
+            for line in self.lines[slice(*extent)]
+            if line.strip()
+        )
 
     def _feed(self) -> Iterator[str]:
         lines, encoding, errors = self.lines, self._source.encoding, self._source.errors

@@ -33,10 +33,10 @@ class Outline:
     row_ends: Bitmap
 
     @classmethod
-    def of(cls, data: bytes, separator: str) -> Self | None:
+    def of(cls, data: bytes, separator: str, *, quoted: bool = True) -> Self | None:
         """None if there is a stray quote or carriage return, or no whole row."""
         data = data if data.endswith(b"\n") else data + b"\n"
-        rare = [byte for byte in (_CR, _QUOTE) if byte in data]
+        rare = [byte for byte in ((_CR, _QUOTE) if quoted else (_CR,)) if byte in data]
         found = _find(data, [ord(separator), _LF, *rare])
         separators, line_ends = found[ord(separator)], found[_LF]
         if _CR in found and (_after(found[_CR]) & ~line_ends).any():
@@ -53,6 +53,10 @@ class Outline:
         return cls(
             data[:size], lines, _count(row_ends), _below(separators & ~inside, size), row_ends
         )
+
+    def may_hide_rows(self, separator: str) -> bool:
+        """Whether quotes enclose both a line break and a separator."""
+        return self.lines > self.rows and self.data.count(ord(separator)) > _count(self.separators)
 
     def adds_up(self, width: int) -> bool:
         """Whether rows have this many cells on average. Then if none is short, none is long."""
