@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 
 from mrjobs.errors import UsageError
+from mrjobs.protocol.spec import ReadOptions
 
 Columns = Mapping[str, type]
 
@@ -37,3 +38,15 @@ def find_column(name: str, names: Sequence[str]) -> int | None:
     if len(places) > 1:
         raise ValueError(f"{len(places)} columns are named {name!r}; give each its own name")
     return places[0] if places else None
+
+
+def is_optional(name: str, read: ReadOptions) -> bool:
+    """Whether a file may lack this declared column, which is then None."""
+    names = read.optional.split(",") if isinstance(read.optional, str) else read.optional
+    return fold(name) in map(fold, names)
+
+
+def lacking(name: str, names: Sequence[str]) -> str:
+    """The end of the message for a declared column that is not among a file's `names`."""
+    listed = ", ".join(map(repr, names[:30])) + (", …" if len(names) > 30 else "")
+    return f"the file has {listed or 'none'}. If it may be absent, add --read optional={name}"

@@ -54,7 +54,7 @@ def test_nesting_is_limited(form, columns):
         assert (
             "nested deeper" in read_file(nested(depth), NAME, form, columns=columns).error.message
         )
-    shallow = jsonl({"a": '\\"[' * 300, "c": [[1]] * 300})
+    shallow = jsonl({"b": 1, "a": '\\"[' * 300, "c": [[1]] * 300})
     assert read_file(shallow, NAME, form, columns=columns).error is None
 
 
@@ -120,3 +120,18 @@ def test_a_column_read_as_stored():
     reading = at_every_split(data, NAME, "frames", columns={"g": object, "x": float})
     assert reading.schemas == [pl.Schema({"g": pl.Int64, "x": pl.Float64})]
     assert reading.items == [{"g": 7, "x": 1.0}, {"g": 8, "x": 2.0}]
+
+
+@pytest.mark.parametrize("form", ["records", "frames"])
+def test_a_declared_key_that_no_record_has(form):
+    data, columns = jsonl({"amount": 1}, {"amount": 2}), {"ammount": int, "note": str}
+    message = error_of(data, NAME, form, columns=columns, optional="note").message
+    assert "the key 'ammount'; the file has 'amount'" in message
+    found = items(data, NAME, form, columns={"amount": int, "note": str}, optional="x,note")
+    assert found == [{"amount": 1, "note": None}, {"amount": 2, "note": None}]
+
+
+def test_a_rare_key_far_down_a_file():
+    data = jsonl(*[{"text": "x" * 1000}] * 200, {"Error": 7})
+    reading = read_file(data, NAME, split=90_000, columns={"error": int})
+    assert [item["error"] for item in reading.items] == [None] * 200 + [7]

@@ -18,12 +18,10 @@ from mrjobs.formats.batch import Batch, Record
 from mrjobs.formats.cells import Column
 from mrjobs.formats.faults import show
 from mrjobs.formats.jsonl.decoding import any_too_deep, decode_columns
-from mrjobs.formats.jsonl.records import JsonLines
+from mrjobs.formats.jsonl.records import SCHEMA_BYTES, JsonLines
 from mrjobs.formats.jsonl.shapes import Shape, checked_type, conform, count_keys, dtype_of, widen
 from mrjobs.formats.series import from_text, from_values
 from mrjobs.formats.source import HEAD_BYTES
-
-SCHEMA_BYTES = 1 * limits.MB
 
 _FIX = "declare `columns`, or read the file with map_record"
 

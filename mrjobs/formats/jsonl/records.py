@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
+from mrjobs import limits
 from mrjobs.formats import sizes
 from mrjobs.formats.batch import Batch, Record, to_records
 from mrjobs.formats.cells import EVIDENCE_ROWS, Column, learn_spellings
-from mrjobs.formats.columns import Columns, find_column
+from mrjobs.formats.columns import Columns, find_column, fold, is_optional, lacking
 from mrjobs.formats.jsonl.decoding import (
     INT64,
     any_too_deep,
@@ -23,6 +24,9 @@ from mrjobs.formats.source import HEAD_BYTES, LineSource
 from mrjobs.formats.text import Lines, split_lines
 from mrjobs.formats.values import coerce
 from mrjobs.protocol.spec import ReadOptions
+
+SCHEMA_BYTES = 1 * limits.MB
+"""A file's keys, and the types of those not declared, are learnt from this much of its top."""
 
 # How a declared type is usually stored. Anything else goes the slow way, through `coerce`.
 _STORED: dict[type, Any] = {
@@ -133,11 +137,13 @@ class JsonLines:
 
     def _match(self, declared: Columns) -> dict[str, Column]:
         """Each column's key: its name, or one at the file's top that differs only by `fold`."""
-        seen: dict[str, Any] = {}
-        for record in self.head():
-            seen |= record
-            if seen.keys() >= declared.keys():
-                break
+        seen = self._keys(declared, HEAD_BYTES)
+        if self._absent(declared, seen):
+            self._head = self.source.peek(SCHEMA_BYTES)
+            seen = self._keys(declared, SCHEMA_BYTES)
+            if seen and (absent := self._absent(declared, seen)):
+                problem = f"no record in the first megabyte has the key {absent[0]!r}"
+                raise self.source.faults.error(f"{problem}; {lacking(absent[0], seen)}")
         others = [key for key in seen if key not in declared]
         columns = {}
         for name, kind in declared.items():
@@ -147,6 +153,19 @@ class JsonLines:
                 raise self.source.faults.error(str(error)) from None
             columns[name if place is None else others.pop(place)] = Column.of(name, kind, self.read)
         return columns
+
+    def _keys(self, declared: Columns, size: int) -> list[str]:
+        """Those at the file's top, as far as the record by which all declared ones have come."""
+        seen: dict[str, Any] = {}
+        for record in self.head(size):
+            seen |= record
+            if seen.keys() >= declared.keys():
+                break
+        return list(seen)
+
+    def _absent(self, declared: Columns, seen: list[str]) -> list[str]:
+        folded = set(map(fold, seen))
+        return [n for n in declared if fold(n) not in folded and not is_optional(n, self.read)]
 
 
 def _from_stored(values: list[Any], column: Column) -> list[Any]:
