@@ -31,6 +31,8 @@ def _convert(value: Any, kind: type) -> Any:
         return None if missing else whole_number(Decimal(value), value)
     if kind is str and type(value) is int:
         return str(value)
+    if kind is str and type(value) is bytes:  # Impala and older Spark store text unmarked.
+        return value.decode()
     if kind is bool and type(value) in (bool, int) and value in (0, 1):
         return bool(value)
     if kind in (date, datetime) and isinstance(value, date):

@@ -11,6 +11,8 @@ from mrjobs.formats.faults import Faults
 from mrjobs.formats.series import DTYPES, REFUSALS, from_text, from_values
 from mrjobs.formats.values import coerce
 
+_BEYOND_PYTHON = (ValueError, OverflowError, pl.exceptions.PanicException)
+
 
 def convert(
     frame: pl.DataFrame, lines: Sequence[int], columns: list[Column], faults: Faults
@@ -19,7 +21,7 @@ def convert(
     bad: set[int] = set()
 
     def coerce_each(series: pl.Series, column: Column) -> Iterator[Any]:
-        for index, value in enumerate(series.to_list()):
+        for index, value in enumerate(python_values(series, column.name, faults)):
             try:
                 yield coerce(value, column)
             except ValueError as error:
@@ -39,8 +41,21 @@ def convert(
     return pl.DataFrame(found)[good], [lines[index] for index in good]
 
 
+def python_values(series: pl.Series, name: str, faults: Faults) -> list[Any]:
+    try:
+        return series.to_list()
+    except _BEYOND_PYTHON as error:
+        raise faults.error(
+            f"column {name!r} has a value that Python cannot hold, such as a date outside the "
+            f"years 1 to 9999 ({error}); leave it out of `columns`, or filter it in map_batch"
+        ) from None
+
+
 def row_text(frame: pl.DataFrame, index: int) -> str:
-    return repr(frame.row(index, named=True))
+    try:
+        return repr(frame.row(index, named=True))
+    except _BEYOND_PYTHON:
+        return ""
 
 
 def _cast(series: pl.Series, column: Column) -> pl.Series | None:
@@ -49,7 +64,7 @@ def _cast(series: pl.Series, column: Column) -> pl.Series | None:
     try:
         if kind is object:
             return series
-        if dtype in (pl.String, pl.Categorical, pl.Enum):
+        if dtype in (pl.String, pl.Categorical, pl.Enum) or (kind is str and dtype == pl.Binary):
             return from_text(series.cast(pl.String), column)[0]
         if kind is datetime and isinstance(dtype, pl.Datetime):
             utc = series.dt.convert_time_zone("UTC") if dtype.time_zone else series

@@ -17,6 +17,7 @@ class ColumnChunk(NamedTuple):
     start: int
     size: int
     unpacked_size: int
+    is_int96: bool  # A timestamp as Spark, Hive and Impala write it.
 
 
 class RowGroup(NamedTuple):
@@ -33,7 +34,9 @@ def _struct(**fields: tuple[int, int, Any]) -> list[Any]:
 
 
 # The names and numbers are those of parquet.thrift.
+_INT96 = 3
 _COLUMN_METADATA = _struct(
+    type=(1, TType.I32, None),
     path_in_schema=(3, TType.LIST, (TType.STRING, "UTF8", False)),
     total_uncompressed_size=(6, TType.I64, None),
     total_compressed_size=(7, TType.I64, None),
@@ -96,4 +99,4 @@ def byte_ranges(groups: list[RowGroup]) -> list[tuple[int, int]]:
 def _chunk(column: Any) -> ColumnChunk:
     start = min(column.dictionary_page_offset or column.data_page_offset, column.data_page_offset)
     packed, unpacked = int(column.total_compressed_size), int(column.total_uncompressed_size)
-    return ColumnChunk(column.path_in_schema[0], start, packed, unpacked)
+    return ColumnChunk(column.path_in_schema[0], start, packed, unpacked, column.type == _INT96)

@@ -13,16 +13,22 @@ from mrjobs.errors import InputError
 from mrjobs.formats import sizes
 from mrjobs.formats.batch import Batch, Record, to_records
 from mrjobs.formats.cells import Column
-from mrjobs.formats.columns import Columns, find_column
+from mrjobs.formats.columns import Columns, find_column, is_optional, lacking
 from mrjobs.formats.faults import Faults
 from mrjobs.formats.kinds import compression_of
-from mrjobs.formats.parquet.convert import convert, row_text
+from mrjobs.formats.parquet.convert import convert, python_values, row_text
 from mrjobs.formats.parquet.row_groups import RowGroup, byte_ranges, read_row_groups, slices
+from mrjobs.formats.parquet.schema import (
+    MAGIC,
+    POLARS_ERRORS,
+    folder_values,
+    read_schema,
+    scan,
+)
 from mrjobs.formats.streams import BLOCK_BYTES, ListedFile, decompress
 from mrjobs.protocol.spec import ReadOptions
 from mrjobs.protocol.work import Piece, Span
 
-_MAGIC = b"PAR1"
 _TAIL_BYTES = 8  # The footer's length, then the magic.
 
 
@@ -39,6 +45,7 @@ class ParquetSplit:
         self._start, self._end = piece.start, max(piece.start, piece.end)
         self._whole = piece.start == 0 and piece.end >= piece.file.size
         self._columns = [Column.of(name, kind, read) for name, kind in (columns or {}).items()]
+        self._read = read
         self._faults = faults
         self._rows = 0
 
@@ -49,7 +56,7 @@ class ParquetSplit:
     def records(self) -> Iterator[Batch[list[Record]]]:
         for batch in self.frames():
             for start in range(0, batch.data.height, sizes.PARQUET_RECORD_ROWS):
-                yield _records(batch, start)
+                yield _records(batch, start, self._faults)
 
     def frames(self) -> Iterator[Batch[pl.DataFrame]]:
         for frame, offset in self._stored_frames():
@@ -68,16 +75,17 @@ class ParquetSplit:
             try:
                 self._unpack(stack)
                 yield from self._read_groups(stack)
-            except (ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            except (ValueError, *POLARS_ERRORS) as error:
                 if isinstance(error, InputError):
                     raise
-                raise self._faults.error(f"not a valid Parquet file: {error}") from None
+                problem = "not a valid Parquet file, or one with a type that Polars cannot read"
+                raise self._faults.error(f"{problem}: {error}") from None
 
     def _unpack(self, stack: ExitStack) -> None:
         """`x.parquet.gz` may be a compressed file, or only say how its pages are compressed."""
         file = self._file
         compression = compression_of(file.path)
-        if not compression or self._bytes(0, len(_MAGIC)) == _MAGIC:
+        if not compression or self._bytes(0, len(MAGIC)) == MAGIC:
             return
         file.move_to(0)
         plain = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -93,15 +101,18 @@ class ParquetSplit:
     def _read_groups(self, stack: ExitStack) -> Iterator[tuple[pl.DataFrame, int]]:
         """The split's rows as they are stored, each frame with the offset it stands for."""
         footer = self._footer()
-        names = self._stored_names(list(pl.read_parquet_schema(_MAGIC + footer)))
+        schema, readable = read_schema(footer)
+        names, selection = self._selection(list(schema))
         groups = [group for group in read_row_groups(footer[:-_TAIL_BYTES]) if self._owns(group)]
         if not groups:
             return
+        int96 = {chunk.name for chunk in groups[0].chunks if chunk.is_int96}
         groups = [g._replace(chunks=[c for c in g.chunks if c.name in names]) for g in groups]
-        table = pl.scan_parquet(self._for_polars(stack, footer, groups))
+        source = self._for_polars(stack, readable, groups, as_stored=readable == footer)
+        table = scan(source, schema, int96)
         total, done = sum(group.rows for group in groups), 0
         for first_row, rows in slices(groups):
-            frame = table.slice(first_row, rows).select(pl.selectors.by_name(names)).collect()
+            frame = table.slice(first_row, rows).select(selection).collect()
             if frame.height != rows:
                 raise ValueError("it has fewer rows than its footer says")
             done += rows
@@ -119,7 +130,7 @@ class ParquetSplit:
         size = self._file.size
         tail = self._bytes(max(size - _TAIL_BYTES, 0), _TAIL_BYTES)
         length = int.from_bytes(tail[:4], "little") + _TAIL_BYTES
-        if tail[4:] != _MAGIC or length + len(_MAGIC) > size:
+        if tail[4:] != MAGIC or length + len(MAGIC) > size:
             raise ValueError("it has no footer, so it is cut short or in another format")
         return self._bytes(size - length, length)
 
@@ -127,16 +138,18 @@ class ParquetSplit:
         self._file.move_to(start)
         return self._file.read(size)
 
-    def _for_polars(self, stack: ExitStack, footer: bytes, groups: list[RowGroup]) -> Any:
+    def _for_polars(
+        self, stack: ExitStack, footer: bytes, groups: list[RowGroup], *, as_stored: bool
+    ) -> Any:
         """Polars maps a real file, but reads any other whole: give it one with only our bytes."""
         file = self._file.file
         if self._file.size <= BLOCK_BYTES:
-            return self._bytes(0, self._file.size)
-        if self._file.is_local and self._file.size == file.seek(0, 2):
+            return self._bytes(0, self._file.size - len(footer)) + footer
+        if as_stored and self._file.is_local and self._file.size == file.seek(0, 2):
             file.seek(0)
             return file
         sparse = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        sparse.write(_MAGIC)
+        sparse.write(MAGIC)
         for start, end in byte_ranges(groups):
             sparse.seek(start)
             for offset in range(start, min(end, self._file.size), sizes.FRAME_BYTES):
@@ -146,20 +159,32 @@ class ParquetSplit:
         sparse.seek(0)
         return sparse
 
-    def _stored_names(self, names: list[str]) -> list[str]:
-        """The file's names for the columns to read, in the declared order."""
-        found = []
+    def _selection(self, names: list[str]) -> tuple[set[str], list[pl.Expr]]:
+        """The file's names for the columns to read, and how to get each declared one."""
+        stored: set[str] = set()
+        selection = []
         for name in (column.name for column in self._columns):
             place = find_column(name, names)
-            if place is None or names[place] in found:
-                listed = ", ".join(map(repr, names[:30]))
-                raise self._faults.error(f"there is no column {name!r}; the file has {listed}")
-            found.append(names[place])
-        return found or names
+            if place is None or names[place] in stored:
+                selection.append(pl.repeat(self._unstored(name, names), pl.len()).alias(name))
+            else:
+                stored.add(names[place])
+                selection.append(pl.nth(place).alias(name))
+        return (stored, selection) if selection else (set(names), [pl.all()])
+
+    def _unstored(self, name: str, names: list[str]) -> str | None:
+        """The value, in every row, of a declared column that the file lacks."""
+        folders = folder_values(self._file.path)
+        if (place := find_column(name, list(folders))) is not None:
+            return list(folders.values())[place]
+        if is_optional(name, self._read):
+            return None
+        raise self._faults.error(f"there is no column {name!r}; {lacking(name, names)}")
 
 
-def _records(batch: Batch[pl.DataFrame], start: int) -> Batch[list[Record]]:
-    values = batch.data.slice(start, sizes.PARQUET_RECORD_ROWS).to_dict(as_series=False)
+def _records(batch: Batch[pl.DataFrame], start: int, faults: Faults) -> Batch[list[Record]]:
+    frame = batch.data.slice(start, sizes.PARQUET_RECORD_ROWS)
+    values = {series.name: python_values(series, series.name, faults) for series in frame}
     return Batch(
         to_records(values),
         lambda index: batch.line_of(start + index),

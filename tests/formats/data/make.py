@@ -1,0 +1,35 @@
+"""Writes the Parquet files beside it, which Polars cannot. Needs pyarrow and duckdb."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+HERE = Path(__file__).parent
+
+days = [datetime(9999, 12, 31), None, datetime(1, 1, 1), datetime(2026, 1, 2, 3, 4, 5, 6)]
+spark = {
+    "at": days,
+    "nested": [{"days": [day]} for day in days],
+    "by_name": pa.array([[("k", day)] for day in days], pa.map_(pa.string(), pa.timestamp("us"))),
+}
+pq.write_table(
+    pa.table(spark),
+    HERE / "int96.parquet",
+    use_deprecated_int96_timestamps=True,
+    store_schema=False,
+    row_group_size=2,
+)
+
+arrow = {
+    "at": pa.array([datetime(2026, 3, 1, 12, tzinfo=UTC), None], pa.timestamp("ms", "+05:30")),
+    "price": pa.array([Decimal("1.10"), None], pa.decimal128(9, 2)),
+    "city": pa.array(["Köln", None]).dictionary_encode(),
+}
+pq.write_table(pa.table(arrow), HERE / "arrow.parquet", row_group_size=1)
+
+rows = "select '{}'::json doc, 'infinity'::date until, [{'a': 1}] parts"
+duckdb.sql(rows).write_parquet(str(HERE / "duckdb.parquet"))

@@ -1,0 +1,67 @@
+"""Parquet as Spark, Arrow and DuckDB write it. `data/make.py` makes the files."""
+
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from mrjobs.formats.parquet import split
+from tests.formats.splits import open_reader, read_file
+
+DATA = Path(__file__).parent / "data"
+
+
+def read(name, folder="", **options):
+    return read_file((DATA / name).read_bytes(), folder + name, **options)
+
+
+@pytest.mark.parametrize("split_size", [None, 150])
+def test_int96_keeps_days_that_nanoseconds_cannot_reach(split_size):
+    days = [datetime(9999, 12, 31), None, datetime(1, 1, 1), datetime(2026, 1, 2, 3, 4, 5, 6)]
+    assert read("int96.parquet", split=split_size).items == [
+        {"at": day, "nested": {"days": [day]}, "by_name": {"k": day}} for day in days
+    ]
+    declared = read("int96.parquet", split=split_size, columns={"at": datetime})
+    assert declared.items == [{"at": day} for day in days]
+
+
+@pytest.mark.parametrize("block_bytes", [10, 10**6])
+def test_a_zone_that_is_only_an_offset(block_bytes, monkeypatch):
+    monkeypatch.setattr(split, "BLOCK_BYTES", block_bytes)
+    path = DATA / "arrow.parquet"
+    with path.open("rb") as file:
+        [batch] = open_reader(file, path.name, path.stat().st_size).records()
+    assert batch.data == [
+        {"at": datetime(2026, 3, 1, 12, tzinfo=UTC), "price": Decimal("1.10"), "city": "Köln"},
+        {"at": None, "price": None, "city": None},
+    ]
+
+
+def test_text_stored_as_bytes():
+    reading = read("duckdb.parquet", columns={"doc": str, "parts": object})
+    assert reading.items == [{"doc": "{}", "parts": [{"a": 1}]}]
+
+
+@pytest.mark.parametrize("columns", [None, {"until": date}, {"until": datetime}])
+def test_a_date_beyond_python_is_named(columns):
+    message = read("duckdb.parquet", columns=columns).error.message
+    assert "column 'until'" in message and "years 1 to 9999" in message
+
+
+def test_declared_columns_may_be_in_the_names_of_folders():
+    folder = "t/Year=2026/shop=a%2Fb/day=__HIVE_DEFAULT_PARTITION__/city=hidden/"
+    columns = {"year": int, "shop": str, "day": date, "city": str}
+    assert read("arrow.parquet", folder, columns=columns).items == [
+        {"year": 2026, "shop": "a/b", "day": None, "city": city} for city in ("Köln", None)
+    ]
+    assert read("arrow.parquet", folder, columns={"year": int}).items == [{"year": 2026}] * 2
+
+
+def test_a_column_that_older_files_lack():
+    columns = {"price": float, "tax": float}
+    assert "--read optional=tax" in read("arrow.parquet", columns=columns).error.message
+    assert read("arrow.parquet", columns=columns, optional="tax").items == [
+        {"price": 1.1, "tax": None},
+        {"price": None, "tax": None},
+    ]
