@@ -1,7 +1,7 @@
 """A script that runs, and raises, in the command's own process: `run --debug` and `replay`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
@@ -16,10 +16,10 @@ _OURS = Path(mrjobs.__file__).parent
 
 
 @contextmanager
-def debugging(*, post_mortem: bool, from_start: bool) -> Iterator[None]:
+def debugging(*, post_mortem: bool, line_of: Callable[[Failure], int]) -> Iterator[None]:
     """Tell of the script's exception while its job is still live, then exit with 1.
 
-    Lines are counted within a split, so one is told only if the task reads files `from_start`.
+    A task counts lines within its split. `line_of` gives the line in the file, or 0 if unknown.
     """
     import bdb
 
@@ -29,7 +29,7 @@ def debugging(*, post_mortem: bool, from_start: bool) -> Iterator[None]:
 
     def tell(error: BaseException, failure: Failure) -> None:
         told.append(failure)
-        say(str(failure if from_start else replace(failure, line=0)))
+        say(str(replace(failure, line=line_of(failure))))
         if post_mortem and failure.script_line:
             import pdb
 

@@ -12,11 +12,12 @@ from mrjobs.cli.debugging import debugging
 from mrjobs.cli.jobs import id_argument
 from mrjobs.cli.terminal import say
 from mrjobs.client import Client, RemoteJob
+from mrjobs.client.errors import failure_of
 from mrjobs.errors import JobFailed, UsageError
 from mrjobs.protocol.files import DataFile
 from mrjobs.protocol.options import read_local
 from mrjobs.protocol.spec import Upload
-from mrjobs.protocol.work import Work
+from mrjobs.protocol.work import Failure, Work
 
 
 @click.command()
@@ -47,7 +48,7 @@ def replay(job_id: str, script: Path | None, no_debugger: bool, trust: bool) -> 
         uploads[fixed.digest] = content
         work = replace(work, program=replace(work.program, script=fixed, builtin=None))
     say(f"replaying map task {work.index} of job {job.id}: {_reads(work)}")
-    _run(job, work, uploads, debugger=not no_debugger)
+    _run(job, work, uploads, debugger=not no_debugger, as_submitted=not script)
 
 
 def _check_owner(client: Client, job: RemoteJob) -> None:
@@ -65,7 +66,9 @@ def _reads(work: Work) -> str:
     return f"{first} and {wording.counted(more, 'more file')}" if more > 0 else first
 
 
-def _run(job: RemoteJob, work: Work, uploads: Mapping[str, bytes], *, debugger: bool) -> None:
+def _run(
+    job: RemoteJob, work: Work, uploads: Mapping[str, bytes], *, debugger: bool, as_submitted: bool
+) -> None:
     from mrjobs.runner.replay import run_here
 
     def read(file: DataFile, offset: int, length: int) -> bytes:
@@ -75,10 +78,18 @@ def _run(job: RemoteJob, work: Work, uploads: Mapping[str, bytes], *, debugger: 
             for at in range(offset, end, step)
         )
 
-    from_start = not any(piece.start for piece in work.pieces)
-    with debugging(post_mortem=debugger, from_start=from_start):
+    def line_of(failure: Failure) -> int:
+        if not any(piece.start for piece in work.pieces):
+            return failure.line
+        # The job's own failure has the true line, which serves if this is the same one.
+        known = failure_of(job.status())
+        is_same = known and (known.record, known.message) == (failure.record, failure.message)
+        return known.line if known and is_same and as_submitted else 0
+
+    with debugging(post_mortem=debugger, line_of=line_of):
         outcome = run_here(work, uploads, read)
     if outcome.failure:
-        raise JobFailed(outcome.failure.message, outcome.failure)
+        failure = replace(outcome.failure, line=line_of(outcome.failure))
+        raise JobFailed(str(failure), failure)
     records = wording.counted(outcome.records_in, "record")
     say(f"the task got through its {records}; the job itself is unchanged")

@@ -13,9 +13,12 @@ from mrjobs.cli.debugging import debugging
 from mrjobs.cli.delivery import Finished, check_destination, deliver, destination_option
 from mrjobs.cli.options import JOB, job_command, job_options
 from mrjobs.cli.progress import progress
+from mrjobs.protocol.work import Failure
 
 if TYPE_CHECKING:
     from mrjobs.engine.result import Result
+
+_LARGER_THAN_ANY_FILE = 2**60
 
 
 @job_command(JOB)
@@ -47,14 +50,28 @@ def run(
     check_destination(to, options["output"])
     with _tidy_on_termination():
         if debug:
-            with _prints_aside(), debugging(post_mortem=False, from_start=False):
-                result = local.run(job, *datasets, debug=True, **options)
+            result = _debug(job, datasets, options)
         else:
             with progress() as show:
                 # Here a job waits for nothing that a log should tell of.
                 watch = show if sys.stderr.isatty() else None
                 result = local.run(job, *datasets, slots=slots, watch=watch, **options)
         deliver(_finished(result, options["output"]), to)
+
+
+def _debug(job: str, datasets: tuple[str, ...], options: dict[str, Any]) -> "Result":
+    """One process gains nothing from splits, and whole files give an error its true line."""
+    from mrjobs import local
+
+    is_split = options["split_size"] is not None
+
+    def line_of(failure: Failure) -> int:
+        # A file on HDFS is cut at its blocks all the same.
+        return 0 if is_split or "://" in failure.path else failure.line
+
+    whole: dict[str, Any] = options if is_split else options | {"split_size": _LARGER_THAN_ANY_FILE}
+    with _prints_aside(), debugging(post_mortem=False, line_of=line_of):
+        return local.run(job, *datasets, debug=True, **whole)
 
 
 def _finished(result: "Result", output: str | None) -> Finished:

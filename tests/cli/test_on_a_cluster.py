@@ -93,6 +93,12 @@ def test_a_failure_is_replayed_in_the_debugger_and_then_fixed(cluster, numbers):
     assert tried.returncode == 0 and "got through its 3 records" in tried.stderr
 
 
+def test_a_replayed_split_tells_the_line_in_its_file(cluster, numbers):
+    failed = cluster.cli("submit", cluster.script(NUMBERS), numbers, "--split-size", "2")
+    replayed = cluster.cli("replay", job_in(failed.stderr), "--no-debugger")
+    assert "in.txt, line 2" in replayed.stderr
+
+
 def test_replay_runs_anothers_script_only_when_told_to(cluster, numbers):
     theirs = {"MRJOBS_TOKEN": cluster.add_user("replayed", scripts=True)}
     job = job_in(cluster.cli("submit", cluster.script(NUMBERS), numbers, env=theirs).stderr)

@@ -39,6 +39,12 @@ def test_a_failure_shows_the_scripts_frames_and_not_ours(command, write, tmp_pat
     assert (tmp_path / "out.csv").read_text() == "as it was"
 
 
+def test_debug_tells_the_true_line_of_a_large_file(command, write):
+    write("job.py", NUMBERS.replace('print("reading", line)', "pass"))
+    write("in.txt", f"{1:>999}\n" * 3000 + "x\n")
+    assert "in.txt, line 3001" in command("run", "job.py", "in.txt", "--debug").stderr
+
+
 def test_debug_stops_at_a_breakpoint(command, write):
     write("job.py", NUMBERS.replace('print("reading", line)', "breakpoint()")), write("in.txt", "7")
     done = command("run", "job.py", "in.txt", "--debug", input="p line * 3\ncontinue\n")
