@@ -12,7 +12,7 @@ from mrjobs import limits
 from mrjobs.errors import InputError
 from mrjobs.protocol.files import OUTPUT_MANIFEST, FileEntry, Listing, OutputManifest
 from mrjobs.storage.globs import Position, split_pattern
-from mrjobs.storage.names import is_hidden, join, shown, to_bytes
+from mrjobs.storage.names import is_hidden, is_within, join, shown, to_bytes
 from mrjobs.storage.outputs import read_manifest
 from mrjobs.storage.store import FILE, FOLDER, Detail, Facts, Item, Store, reported_as
 
@@ -66,6 +66,7 @@ class Walk:
         self._promised: dict[str, tuple[int, ...]] = {}
         self._missed_by_case: list[str] = []
         self._passed_over: list[str] = []
+        self._delta_tables: list[str] = []
 
     def aim(self, prefix: str, patterns: Sequence[tuple[int, str]]) -> Cursor:
         """The cursor for numbered patterns that are relative to the path `prefix`."""
@@ -134,6 +135,8 @@ class Walk:
                 path=shown(folder.path),
             )
         exact, caseless = folder.cursor.exact.among(items), folder.cursor.caseless
+        if "_delta_log" in items:
+            self._delta_tables.append(folder.path)
         sizes = self._read_promises(folder, items, exact, whole)
         for name in items.keys() & exact.names:
             self._present.update(self._named.get(shown(join(folder.path, name)), ()))
@@ -265,8 +268,19 @@ class Walk:
             files.append(self._entry(match, facts))
         return files
 
+    def _refuse_table_part(self, path: str) -> None:
+        for table in self._delta_tables:
+            if path.endswith(".parquet") and (not table or is_within(path, table)):
+                raise InputError(
+                    "is a Delta Lake table, whose folder also holds rows that were deleted or "
+                    "replaced; name its current files outright",
+                    path=shown(table) or ".",
+                )
+
     def _entry(self, match: _Match, facts: Facts) -> FileEntry:
         path, stamp = shown(match.path), facts.stamp
+        if self._delta_tables and self._for_reading and path not in self._named:
+            self._refuse_table_part(match.path)
         if self._for_reading and match.promised_size not in (None, stamp.size):
             raise InputError(
                 f"has {stamp.size:,} bytes, but its folder's manifest says {match.promised_size:,}",

@@ -53,6 +53,15 @@ def test_marker_files_are_passed_over_unless_named(disk, namespace):
     assert paths(namespace, "r/**/.*.crc") == ["_work/in/.part-0.crc"]
 
 
+def test_a_delta_table_is_not_taken_for_its_folder(disk, namespace):
+    for path in ("t/_delta_log/0.json", "t/day=1/old.parquet", "t/notes.txt", "u/x.parquet"):
+        disk.write(path)
+    with pytest.raises(InputError, match="r/t: is a Delta Lake table"):
+        paths(namespace, "r/t")
+    assert paths(namespace, "r/t/day=1/old.parquet") == ["t/day=1/old.parquet"]
+    assert paths(namespace, "r/**/*.txt") == ["t/notes.txt"]
+
+
 def test_a_name_with_glob_characters_means_that_name(disk, namespace):
     for path in ("in/d[1].txt", "in/d1.txt", "y[2]/a.txt", "y2/b.txt"):
         disk.write(path)
