@@ -33,5 +33,9 @@ class Budget:
             sort=min(self.sort, most),
         )
 
+    def for_lists(self) -> "Budget":
+        """This budget for states that are lists: merging them takes many times their size."""
+        return replace(self, combine=self.combine // 2, spill=self.spill // 3, sort=self.sort // 5)
+
 
 DEFAULT = Budget()

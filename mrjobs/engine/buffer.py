@@ -19,8 +19,7 @@ Selection = str | pl.Expr | list[str | pl.Expr] | tuple[str | pl.Expr, ...]
 _FIXED_SIZE = (keys.SCALARS | {timedelta, Decimal}) - {str, bytes}
 _SHORT = 1000  # A buffer full of strings this long is still small, so they need no counting.
 _NOTHING = object()
-_FIRST_ROWS = 4  # Few, until a flush has shown how large the pairs are.
-_GROWTH = 64
+_FIRST_ROWS = 1024  # Few, until a flush has shown how large the keys are.
 
 
 class Pairs(NamedTuple):
@@ -230,7 +229,7 @@ class Buffer:
         starts, origins = zip(*self._marks, strict=True)
         origin_column = np.repeat(np.array(origins, np.uint32), np.diff([*starts, count]))
         fitting = self._budget.buffer * count // (columns.size(key_column) + columns.size(values))
-        self.limit = max(1, min(fitting, _GROWTH * self.limit, self._budget.buffer_rows))
+        self.limit = max(1, min(fitting, self._budget.buffer_rows))
         self._reset()
         return Pairs(key_column, values, pl.Series(origin_column))
 

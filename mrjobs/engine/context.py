@@ -40,6 +40,7 @@ class Task:
     budget: Budget
     args: dict[str, Any] = field(default_factory=dict)
     blame: Blame = field(default_factory=Blame)
+    may_be_kept: bool = False  # Whether a later job might reuse its output.
     piece: Piece | None = None
     files: dict[Path, Piece] | None = None  # Set while `mapper` runs.
     previous: Callable[[], dict[Any, Any]] | None = None
@@ -107,19 +108,24 @@ class Job:
     def file(self) -> str | None:
         """The dataset path being read; None where no file is, as in a reducer."""
         piece = self._piece("file", "job.source(f).path")
-        return piece and piece.file.path
+        return piece.file.path if piece else None
 
     @property
     def input(self) -> str | None:
         """The name of the `--input` being read; "" for a positional dataset."""
         piece = self._piece("input", "job.source(f).input")
-        return piece and piece.input
+        return piece.input if piece else None
 
     @property
     def split(self) -> int | None:
         """The place of the file or split being read among all the job's, counting from 0."""
+        if self._task.may_be_kept:
+            raise UsageError(
+                "job.split changes when files are added, so a script that reads it cannot set "
+                "reuse = True"
+            )
         piece = self._piece("split", "another map function")
-        return piece and piece.rank
+        return piece.rank if piece else None
 
     @property
     def previous(self) -> dict[Any, Any]:

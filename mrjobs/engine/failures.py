@@ -109,7 +109,7 @@ def _describe(error: BaseException, script: str, files: Collection[str], hint: s
         return Failure(_kind(error), str(error), script_line=line)
     message = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
     if isinstance(error, SyntaxError) and error.filename in files:
-        report.filename = Path(error.filename).name
+        report.filename = Path(str(error.filename)).name
         message = f"{type(error).__name__}: {error.msg} ({report.filename}, line {error.lineno})"
         line = (error.lineno or 0) if report.filename == script else line
     elif isinstance(error, SystemExit):

@@ -23,6 +23,7 @@ class Aggregator(ABC):
     """
 
     name: str
+    collects = False  # Whether a state is a list of values.
 
     @abstractmethod
     def start(self, values: pl.Series) -> Fold:
@@ -60,6 +61,7 @@ class _OfField(Aggregator):
         if type(field) not in (str, int):
             raise UsageError(f"{inner.name}.of takes a field's name or position, not {field!r}")
         self.name = f"{inner.name}.of({field!r})"
+        self.collects = inner.collects
         self._inner = inner
         self._field = field
 

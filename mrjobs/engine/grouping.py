@@ -13,6 +13,7 @@ import polars as pl
 
 from mrjobs.engine import columns
 
+_FEW = 1000  # So few rows go through a dict sooner than through several Polars calls.
 _MOST_SLOT_BITS = 20
 # A slot is written before it is read, so one table serves every call, and its pages stay mapped.
 _scratch = threading.local()
@@ -64,7 +65,7 @@ class Groups:
     def add(self, numbers: np.ndarray) -> np.ndarray:
         """Each group's plain sum, in the dtype of `numbers`."""
         if self.count == 1:
-            return numbers.sum(keepdims=True)
+            return np.asarray(numbers.sum(keepdims=True))
         totals = np.zeros(self.count, numbers.dtype)
         np.add.at(totals, self.ids, numbers)
         return totals
@@ -78,7 +79,7 @@ class Groups:
 
 def stable_order(numbers: np.ndarray) -> np.ndarray:
     """A stable argsort of numbers below 2**31, several times quicker than NumPy's own."""
-    packed = numbers << 32
+    packed: np.ndarray = numbers << 32
     packed |= np.arange(len(numbers))
     packed.sort()
     return packed.astype(np.uint32)
@@ -105,6 +106,10 @@ def _leaders(parts: list[pl.Series], seed: int) -> np.ndarray:
     themselves and with another hash.
     """
     rows = len(parts[0])
+    if rows < _FEW and all(part.dtype in (pl.String, pl.Binary, pl.Int64) for part in parts):
+        keys = zip(*(part.to_list() for part in parts), strict=True)
+        seen: dict[object, int] = {}
+        return np.fromiter(map(seen.setdefault, keys, range(rows)), np.uint32, rows)
     hashes = parts[0].hash(seed).to_numpy()
     for part in parts[1:]:
         hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + part.hash(seed).to_numpy()

@@ -53,7 +53,8 @@ def buckets(encoded: pl.Series) -> np.ndarray:
 def order(encoded: pl.Series) -> np.ndarray:
     """The positions that sort the keys, with equal keys left in their order."""
     if len(encoded) < 10 * _FEW:
-        return _order_in_polars(encoded)
+        listed = encoded.to_list()
+        return np.array(sorted(range(len(listed)), key=listed.__getitem__), np.intp)
     groups = Groups.of(encoded)
     if groups.count == len(encoded):
         return _order_distinct(encoded)
@@ -197,8 +198,10 @@ def _take(encoded: pl.Series, tag: int | None) -> tuple[pl.Series, pl.Series] | 
         return _take_tuple(encoded.bin.slice(1))
     if tag in (keys.TEXT, keys.BYTES):
         # An escaped zero leaves 0xFF where the next tag should be, and no caller accepts that.
-        ends = encoded.bin.find(b"\x00")
-        item, rest = _string(encoded.bin.slice(1, ends - 1), tag), encoded.bin.slice(ends + 1)
+        whole = pl.col("key").bin
+        end = whole.find(b"\x00")
+        halves = encoded.to_frame("key").select(a=whole.slice(1, end - 1), b=whole.slice(end + 1))
+        item, rest = _string(halves["a"], tag), halves["b"]
     elif tag == keys.NUMBER:
         item, rest = _numbers(_rows(encoded, _NUMBER)), encoded.bin.slice(_NUMBER.itemsize)
     elif tag in _INSTANTS:

@@ -15,7 +15,7 @@ from msgspec import msgpack
 
 from mrjobs.limits import NESTING_DEPTH
 
-PLAIN = frozenset({str, int, float, bool, bytes, type(None)})
+PLAIN: frozenset[type] = frozenset({str, int, float, bool, bytes, type(None)})
 """The types that MessagePack itself keeps apart."""
 
 _VALUE_TYPES = (

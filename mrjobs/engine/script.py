@@ -74,6 +74,12 @@ class Script:
         self.files.add(file)
         return spec_from_file_location(fullname, file, loader=_Loader(fullname, file))
 
+    def release(self) -> None:
+        # Functions and their globals form a cycle, which might hold a large model for a long time.
+        for module in self._modules.values():
+            if isinstance(getattr(module, "__loader__", None), _Loader):
+                vars(module).clear()
+
     def _withdraw(self) -> dict[str, ModuleType]:
         return {name: sys.modules.pop(name) for name in self._sources if name in sys.modules}
 
@@ -90,7 +96,8 @@ def script_of(program: Program) -> Script:
 
 def forget_job(job: str) -> None:
     """Drop a job's modules, and whatever their globals hold."""
-    _scripts.pop(job, None)
+    if script := _scripts.pop(job, None):
+        script.release()
 
 
 def _identity(program: Program) -> object:

@@ -101,7 +101,8 @@ def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
     if (origins[1:] > origins[:-1]).all():
         return rows[keycolumns.order(rows[KEY])]
     arrival = np.argsort(origins)
-    return rows[arrival[keycolumns.order(rows[KEY].gather(arrival))]]
+    positions: np.ndarray = arrival[keycolumns.order(rows[KEY].gather(arrival))]
+    return rows[positions]
 
 
 def whole_keys(

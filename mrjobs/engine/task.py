@@ -126,7 +126,9 @@ def _loaded(task: Task, *, debug: bool = False) -> Iterator[Plan]:
                 names = script.namespace()
                 # How often the top level runs depends on placement, so it cannot count.
                 task.counters.clear()
-                yield plan_of(names, task.work.program)
+                plan = plan_of(names, task.work.program)
+                task.may_be_kept = plan.reuse and task.work.stage == 0
+                yield plan
         finally:
             gc.set_threshold(*thresholds)
 
@@ -161,6 +163,9 @@ def _run(task: Task, plan: Plan) -> dict[str, Any]:
     if work.stage >= len(plan.stages) or work.final != (work.stage == len(plan.stages) - 1):
         raise UsageError("the script's steps must be the same on every node and in every task")
     stage = plan.stages[work.stage]
+    reducers = [round_.reducer for round_ in (stage.reduces, stage.shuffles_for) if round_]
+    if any(isinstance(reducer, Aggregator) and reducer.collects for reducer in reducers):
+        task.budget = task.budget.for_lists()
     path = task.host.folder / "output"
     with path.open("wb") as file:
         writer = taskfile.Writer(file)

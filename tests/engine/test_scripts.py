@@ -205,3 +205,9 @@ def test_a_sample_that_fails_still_shows_what_came_before(make):
     job = make("def map_line(line, emit): emit(int(line), 1)\nreducer = None", "1\nx\n")
     sample = sample_task(job.work(pieces=tuple(job.pieces())), job.code, job.host(), 9)
     assert (sample.pairs, sample.failure.record) == ((("1", "1"),), "x")
+
+
+def test_a_forgotten_jobs_globals_are_freed_at_once(make, given):
+    script = "import given, weakref\nmodel = np.ones(9)\ngiven.model = weakref.ref(model)\n"
+    make(script + MAP + "reducer = None").run()
+    assert given.model() is None

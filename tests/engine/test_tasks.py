@@ -100,6 +100,11 @@ def test_misuse_of_job(make, call, kind, said):
     assert said in failure.message
 
 
+def test_output_that_may_be_reused_cannot_depend_on_job_split(make):
+    script = "def map_line(line, emit): emit(job.split, 1)\nreducer = agg.sum\nreuse = True"
+    assert "cannot set reuse = True" in make(script).failure().message
+
+
 def test_the_largest_key_is_reported(make):
     job = make("def map_line(w, emit): emit(w, 1)\ndef reducer(k, v): ...", "a\nb\nb\nc\n")
     job.run()

@@ -181,8 +181,13 @@ def test_wrong_calls_of_emit_frame(make, call, said):
 def test_large_values_are_passed_on_before_they_pile_up(wrap, unit):
     sizes = []
     buffer = Buffer(lambda pairs: sizes.append(columns.size(pairs.values)), Budget(buffer=100_000))
-    for length in [1] * 1000 + [20_000] * 100:
+    for length in [1] * 2000 + [20_000] * 100:
         buffer.emit("k", wrap(unit * length))
     buffer.close()
     assert sum(sizes) > 2_000_000
     assert max(sizes) < 200_000
+
+
+def test_dicts_keep_their_own_order_of_names(emitting):
+    values = [{"a": 1, "b": 2}, {"b": 3, "a": 4}]
+    assert typed(emitting([(0, value) for value in values], LIST, 2).to_dict()[0]) == typed(values)

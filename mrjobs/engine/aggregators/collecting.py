@@ -41,6 +41,8 @@ def _bounds(lists: pl.Series) -> np.ndarray:
 class _Collector(Aggregator):
     """Works on the elements of all states at once: Polars is slow at many short lists."""
 
+    collects = True
+
     def merge(self, states: pl.Series) -> Fold:
         return lambda groups: self._collect(
             _flat(states), np.repeat(groups.ids, _lengths(states)), groups.count

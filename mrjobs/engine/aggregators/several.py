@@ -27,6 +27,7 @@ class Several(Aggregator):
                     'a dict reducer maps names to aggregators, as in {"n": agg.count}, '
                     f"but it has {name!r}: {member!r:.80}"
                 )
+        self.collects = any(member.collects for member in self._members)
 
     def start(self, values: pl.Series) -> Fold:
         return _together([member.start(values) for member in self._members])
