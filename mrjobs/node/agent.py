@@ -24,7 +24,6 @@ from mrjobs.protocol.messages import (
     Tidy,
     ToNode,
 )
-from mrjobs.protocol.work import Failure
 
 log = logging.getLogger(__name__)
 
@@ -102,8 +101,9 @@ class Agent:
     def is_idle(self) -> bool:
         return self._launches.is_idle() and self._questions.is_idle()
 
-    def abandon_work(self, reason: str) -> None:
-        self._launches.stop_all(Failure("node", reason))
+    def abandon_work(self) -> None:
+        """The coordinator learns of it from the last heartbeat, or from the next incarnation."""
+        self._launches.stop_all()
 
     def _open(self, payload: Payload) -> None:
         try:

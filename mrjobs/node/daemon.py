@@ -122,7 +122,7 @@ class Daemon:
             if self._is_drained_unanswered(agent):
                 self._end(Ending.LEAVE, "drained; the coordinator does not answer")
             self._sleep(HEARTBEAT_SECONDS)
-        agent.abandon_work(f"{self._config.name} was stopped")
+        agent.abandon_work()
         site.pool.close()
         if self._listening and self._ending is Ending.LEAVE:
             agent.beat(leaving=True)

@@ -47,10 +47,13 @@ class Launches:
         self._active: dict[str, _Active] = {}
         self._finished: OrderedDict[str, tuple[str, Outcome]] = OrderedDict()  # With their jobs.
         self._barred: OrderedDict[str, None] = OrderedDict()  # Killed, released or long finished.
+        self._stopped = False
 
     def launch(self, launch: Launch) -> None:
         name, job = launch.work.attempt, launch.work.program.job
         with self._lock:
+            if self._stopped:
+                return
             if name in self._finished:
                 _, outcome = self._finished[name]
             elif name in self._active:
@@ -78,9 +81,13 @@ class Launches:
         for name in names:
             self.kill(name)
 
-    def stop_all(self, failure: Failure) -> None:
-        for active in list(self._active.values()):
-            active.attempt.stop(failure)
+    def stop_all(self) -> None:
+        """For good, and in silence: a failure that it reported would be retried here at once."""
+        with self._lock:
+            self._stopped = True
+            actives = list(self._active.values())
+        for active in actives:
+            active.attempt.stop()
 
     def is_idle(self) -> bool:
         return not self._active
@@ -152,7 +159,8 @@ class Launches:
                 raise Failed(Failure("node", f"{name} only maps its own files (--local-only)"))
 
     def _report(self, name: str, outcome: Outcome) -> None:
-        self._send(Report(self._site.config.name, name, outcome))
+        if not self._stopped:
+            self._send(Report(self._site.config.name, name, outcome))
 
     def _forget(self, names: Collection[str]) -> None:
         for name in names:

@@ -125,6 +125,16 @@ def test_one_owners_hanging_scripts_leave_threads_for_the_others(new_host, monke
     assert [host.reply(ask).failure.kind for ask in asks] == ["cancelled"] * 2
 
 
+def test_a_node_that_is_stopping_uses_up_no_attempts(new_host, gate):
+    host = new_host()
+    running = held(host, gate)
+    await_log(host, running)
+    host.agent.abandon_work()
+    late = host.launch(work(program(COPY_LINES), host.file))
+    wait_until(host.agent.is_idle)
+    assert host.reports(running) == host.reports(late) == []
+
+
 def test_only_this_incarnation_or_a_later_one_is_dismissed(a):
     a.agent.handle(Dismiss(4, "old"))
     a.agent.handle(Dismiss(5, "drained"))
