@@ -15,7 +15,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from mrjobs.jobs import store
+from mrjobs.jobs import store, submission
 from mrjobs.jobs.models import Attempt, Job, JobEvent, Task
 from mrjobs.jobs.models.fields import decode
 from mrjobs.jobs.signals import job_finished
@@ -67,12 +67,15 @@ def cancel_task(task: Task, by: str) -> None:
 
 def retry(job: Job, by: str) -> None:
     """Resume a failed or cancelled job from the tasks that finished."""
+    # The owner's rights may have been taken away since.
+    submission.admit(job.owner, job.spec)
+    trusted = submission.is_trusted(job.owner, job.spec)
     ended = Job.objects.filter(id=job.id, state__in=(Job.State.FAILED, Job.State.CANCELLED))
     try:
         with transaction.atomic():
             resumed = ended.update(
                 state=Job.State.QUEUED, run=F("run") + 1, finished_at=None, error="",
-                failure_data=None,
+                failure_data=None, trusted=trusted,
             )  # fmt: skip
             if resumed:
                 if job.finished_at and job.finished_at < resumable_since():

@@ -4,6 +4,8 @@ from collections import Counter
 from datetime import timedelta
 
 import pytest
+from django.contrib.auth.models import Permission, User
+from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
 from mrjobs.errors import MrjobsError
@@ -158,3 +160,14 @@ def test_a_half_published_output_is_never_completed_with_parts_of_another_run(st
         lifecycle.retry(job, "owner")
     job.refresh_from_db()
     assert (job.state, job.run) == ("cancelled", 1)
+
+
+def test_a_retry_has_only_the_rights_that_the_owner_has_now(stage):
+    job = started(stage)
+    lifecycle.cancel(job, "owner")
+    User.objects.update(is_superuser=False)
+    with pytest.raises(PermissionDenied):
+        lifecycle.retry(Job.objects.get(), "owner")
+    stage.owner.user_permissions.add(Permission.objects.get(codename="run_script"))
+    lifecycle.retry(Job.objects.get(), "owner")
+    assert (job.trusted, Job.objects.get().trusted) == (True, False)
