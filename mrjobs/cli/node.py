@@ -16,7 +16,7 @@ import click
 from mrjobs.errors import MrjobsError, UsageError
 from mrjobs.home import home_folder
 from mrjobs.node.config import NodeConfig
-from mrjobs.protocol.options import parse_size
+from mrjobs.protocol.options import check_node_name, parse_size
 from mrjobs.runner.descriptors import allow_many_open_files
 from mrjobs.storage.roots import parse_root, without_credentials
 from mrjobs.text import printable
@@ -69,7 +69,7 @@ def node(
     """Add this host to a cluster, and run its tasks until stopped."""
     from mrjobs.runner.process import core_count
 
-    name = _checked_name(name or socket.gethostname())
+    name = check_node_name(name or socket.gethostname())
     roots = [*root, *filter(None, os.environ.get(ROOTS_VARIABLE, "").splitlines())]
     ports = [entry for entry in allow if entry.startswith("tcp:")]
     config = NodeConfig(
@@ -125,12 +125,6 @@ def _hide_secrets(token: str, roots: list[str]) -> None:
 def _holds_credentials(root: str) -> bool:
     place = root.partition("=")[2]
     return without_credentials(place) != place
-
-
-def _checked_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
-        raise UsageError(f"the node name {name!r} must be letters, digits, '.', '-' or '_'", "name")
-    return name
 
 
 def _checked_url(text: str) -> str:

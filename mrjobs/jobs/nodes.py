@@ -1,7 +1,6 @@
 """Letting hosts in, and taking them out."""
 
 import hashlib
-import re
 import secrets
 import shutil
 import time
@@ -16,6 +15,7 @@ from mrjobs.jobs.models import JoinToken, Node
 from mrjobs.jobs.models.fields import encode
 from mrjobs.jobs.submission import Conflict
 from mrjobs.protocol.messages import Join
+from mrjobs.protocol.options import check_node_name
 from mrjobs.version import __version__
 
 _PREFIX_LENGTH = 12
@@ -52,8 +52,7 @@ def join(request: Join) -> Node:
     name = request.info.name
     if request.version != __version__:
         raise Conflict(f"this node runs mrjobs {request.version}, but the server {__version__}")
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
-        raise UsageError(f"the node name {name!r} must be letters, digits, dots, dashes or _")
+    check_node_name(name)
     info = encode(request.info)
     with transaction.atomic():
         defaults = {"incarnation": 0, "info_data": info}

@@ -6,12 +6,12 @@ import shutil
 
 import psutil
 
+from mrjobs import wording
 from mrjobs.limits import GB, MB
 from mrjobs.node.site import Site
 from mrjobs.protocol.messages import Vitals
 from mrjobs.protocol.work import Failure
 from mrjobs.runner.attempt import Attempt
-from mrjobs.runner.failures import size_text
 
 # A task that has written less than this is not why the disk is full.
 HEAVY_WRITER = 64 * MB
@@ -59,9 +59,8 @@ class Disk:
             free = shutil.disk_usage(site.config.folder).free
         if free >= floor:
             return ""
-        reason = (
-            f"low on disk: {size_text(free)} free, and it keeps {size_text(floor)} (--min-free)"
-        )
+        left, kept = wording.size(free), wording.size(floor)
+        reason = f"low on disk: {left} free, and it keeps {kept} (--min-free)"
         if free < floor // 4:
             _stop_largest(writers, HEAVY_WRITER, Failure("node", f"the node is {reason}"))
         return reason

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import msgspec
 
+from mrjobs import wording
 from mrjobs.home import write_whole
 from mrjobs.protocol.work import Failure
-from mrjobs.runner.failures import Failed, size_text
+from mrjobs.runner.failures import Failed
 from mrjobs.runner.workspace import remove_tree
 
 ABANDONED_SECONDS = 7 * 86400
@@ -122,7 +123,7 @@ class Scratch:
         return size <= 0
 
     def over_limit(self) -> Failure:
-        limit = size_text(self.limit or 0)
+        limit = wording.size(self.limit or 0)
         return Failure("node", f"scratch data has reached this node's --scratch-max of {limit}")
 
     def _idle_for(self, seconds: float) -> list[str]:

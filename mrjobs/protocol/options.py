@@ -96,10 +96,20 @@ def build_spec(
     else:
         fields["script"] = _upload(job, "script", uploads)
     fields["files"] = tuple(_upload(file, "files", uploads) for file in files)
+    if len(fields["files"]) > limits.SHIPPED_FILES:
+        problem = f"a job ships at most {limits.SHIPPED_FILES} files"
+        raise UsageError(f"{problem}; put them in a folder of a root and use --side", "files")
     spec = JobSpec(**fields)
     _check_names(spec)
     _check_size("the shipped files", sum(file.size for file in spec.files), "files")
     return spec, uploads
+
+
+def check_node_name(name: str) -> str:
+    """It also names a queue and a folder."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+        raise UsageError(f"the node name {name!r} must be letters, digits, '.', '-' or '_'", "name")
+    return name
 
 
 def parse_size(size: int | str, field: str = "") -> int:

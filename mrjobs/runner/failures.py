@@ -3,7 +3,6 @@
 import logging
 
 from mrjobs.errors import InputError, MrjobsError, Unreachable
-from mrjobs.limits import GB, MB
 from mrjobs.protocol.work import Failure
 
 log = logging.getLogger(__name__)
@@ -30,9 +29,3 @@ def failure_of(error: Exception) -> Failure:
         return Failure("node", f"this host could not do its part: {error.strerror or error}")
     log.error("unexpected error", exc_info=error)
     return Failure("node", f"unexpected {type(error).__name__} outside the script: {error}")
-
-
-def size_text(size: int) -> str:
-    return (
-        f"{size / GB:.1f} GB" if size >= GB else f"{size / MB:.{0 if size >= 10 * MB else 1}f} MB"
-    )

@@ -11,10 +11,11 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from mrjobs import wording
 from mrjobs.limits import GB
 from mrjobs.protocol.work import Failure, Program
 from mrjobs.runner.attempt import Attempt
-from mrjobs.runner.failures import Failed, size_text
+from mrjobs.runner.failures import Failed
 from mrjobs.runner.memory import host_memory
 from mrjobs.runner.pool import Pool
 from mrjobs.runner.process import Runner
@@ -113,7 +114,7 @@ class _Watch:
         self._attempt.peak_memory = max(self._attempt.peak_memory, held)
         if held > self._memory:
             advice = "the job's --memory sets it" if self._can_raise else "this host allows no more"
-            problem = f"the task went over its memory limit of {size_text(self._memory)}"
+            problem = f"the task went over its memory limit of {wording.size(self._memory)}"
             raise Failed(Failure("limit", f"{problem}; {advice}"))
 
 

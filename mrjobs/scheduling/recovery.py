@@ -6,7 +6,7 @@ from mrjobs.protocol.work import Failure
 from mrjobs.scheduling import ending, ledger
 from mrjobs.scheduling.events import NodeChanged
 from mrjobs.scheduling.state import Attempt, Job, Node, Stage, Task, World
-from mrjobs.scheduling.words import count
+from mrjobs.wording import counted
 
 _STRIKES_TO_REST = 3
 _LONGEST_REST_SECONDS = 600.0
@@ -110,7 +110,7 @@ def _charge(world: World, task: Task, name: str, failure: Failure) -> None:
     if task.failures < job.request.spec.max_attempts:
         world.note(job, f"{task} will run again; on {name}: {failure.message}")
     elif not task.running:
-        tries = f"{task} ({task.plan.label}) failed {count(task.failures, 'time')}"
+        tries = f"{task} ({task.plan.label}) failed {counted(task.failures, 'time')}"
         message = f"{tries}, last on {name}: {failure.message}"
         traceback = failure.traceback and f"{message}\n{failure.traceback}"
         ending.fail(world, job, replace(failure, message=message, traceback=traceback), task)

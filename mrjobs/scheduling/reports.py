@@ -6,7 +6,7 @@ from mrjobs.limits import COUNTERS_PER_JOB, MB
 from mrjobs.protocol.work import Failure, Outcome
 from mrjobs.scheduling import ending, keepers, ledger, recovery, stages
 from mrjobs.scheduling.state import Attempt, Task, World
-from mrjobs.scheduling.words import count
+from mrjobs.wording import counted
 
 FINAL_KINDS = ("script", "input", "limit")
 
@@ -102,7 +102,7 @@ def _excess(task: Task, outcome: Outcome) -> Failure | None:
     if len(outcome.bad_records) <= room:
         return None
     bad = outcome.bad_records[room]
-    limit = f"more than {count(allowed, 'bad record')} (--max-bad-records)"
+    limit = f"more than {counted(allowed, 'bad record')} (--max-bad-records)"
     traceback = bad.traceback and f"{limit}:\n{bad.traceback}"
     return replace(bad, message=f"{limit}: {bad.message}", traceback=traceback)
 

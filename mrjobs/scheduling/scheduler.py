@@ -18,7 +18,7 @@ from mrjobs.scheduling import (
 from mrjobs.scheduling.questions import Unanswerable
 from mrjobs.scheduling.state import Job, Stage, Surroundings, World
 from mrjobs.scheduling.survey import Survey
-from mrjobs.scheduling.words import count
+from mrjobs.wording import counted
 
 TICK_SECONDS = 0.5
 _DEAF_SECONDS = 4 * TICK_SECONDS
@@ -126,7 +126,9 @@ class Scheduler:
             plan, tasks = expansion
             stages.adopt(world, job, plan)
             world.instructions.append(events.PlanChanged(job))
-            world.note(job, f"found {count(plan.files, 'file')}, {count(plan.input_bytes, 'byte')}")
+            world.note(
+                job, f"found {counted(plan.files, 'file')}, {counted(plan.input_bytes, 'byte')}"
+            )
             for note in plan.notes:
                 world.note(job, note)
             stages.open_stage(world, job, tasks)

@@ -11,7 +11,7 @@ from mrjobs.scheduling.backlog import Backlog
 from mrjobs.scheduling.events import StageOpened
 from mrjobs.scheduling.plans import JobPlan, Request, TaskPlan
 from mrjobs.scheduling.state import Job, Stage, Task, World, objection
-from mrjobs.scheduling.words import count
+from mrjobs.wording import counted
 
 # Less input than this is not worth another reducer; more than this is too much for one.
 _FEWEST_BYTES, _FEWEST_RECORDS = 1 * MB, 40_000
@@ -62,7 +62,7 @@ def open_stage(world: World, job: Job, plans: Sequence[TaskPlan]) -> None:
         for task, first_reading in zip(stage.tasks, job.stages[0].tasks, strict=True):
             task.skipped = first_reading.skipped
     enqueue(world, stage)
-    world.note(job, f"{job.plan.shape.stages[stage.index].name}: {count(len(plans), 'task')}")
+    world.note(job, f"{job.plan.shape.stages[stage.index].name}: {counted(len(plans), 'task')}")
 
 
 def advance(world: World, job: Job) -> None:

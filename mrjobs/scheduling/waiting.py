@@ -4,7 +4,8 @@ from itertools import islice
 
 from mrjobs.protocol.work import Failure
 from mrjobs.scheduling.state import Job, Stage, Task, World
-from mrjobs.scheduling.words import count, some
+from mrjobs.scheduling.words import some
+from mrjobs.wording import counted
 
 _NAMED_TASKS = 1000
 
@@ -20,13 +21,13 @@ def explain(world: World, job: Job) -> str:
     if stage.backlog.blocked:
         return obstacle(world, stage).message
     if job.delayed:
-        return f"{count(len(job.delayed), 'task')} will try again to reach a node"
+        return f"{counted(len(job.delayed), 'task')} will try again to reach a node"
     if not stage.backlog.size:
         return ""
     others = len(world.running) - len(job.running)
-    sharing = f"; other jobs are using {count(others, 'slot')}" if others else ""
+    sharing = f"; other jobs are using {counted(others, 'slot')}" if others else ""
     where = "" if stage.backlog.stray else " on the nodes that hold their files"
-    return f"{count(stage.backlog.size, 'task')} waiting for a free slot{where}{sharing}"
+    return f"{counted(stage.backlog.size, 'task')} waiting for a free slot{where}{sharing}"
 
 
 def obstacle(world: World, stage: Stage) -> Failure:

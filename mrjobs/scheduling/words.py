@@ -7,7 +7,3 @@ from itertools import islice
 def some(names: Collection[str], most: int = 10) -> str:
     shown = ", ".join(islice(names, most))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -56,3 +56,10 @@ def test_an_oversized_script_and_clashing_names_are_refused():
         build_spec(("job.py", bytes(limits.SCRIPT_BYTES + 1)), "d")
     with pytest.raises(UsageError, match=r"both named 'job\.py'"):
         build_spec(("job.py", b""), "d", [("job.py", b"")])
+
+
+def test_too_many_shipped_files_are_refused():
+    files = [(str(n), b"") for n in range(limits.SHIPPED_FILES + 1)]
+    assert build_spec("wordcount", "d/*", files[1:])
+    with pytest.raises(UsageError, match="at most 500 files"):
+        build_spec("wordcount", "d/*", files)
