@@ -18,6 +18,14 @@ HEAD_BYTES = 64 * limits.KB
 
 # ASCII saved as UTF-16 is also valid UTF-8, so no decoder would refuse it.
 _WIDE_TEXT = re.compile(rb"\xff\xfe|\xfe\xff|(?:[^\0]\0){2}|(?:\0[^\0]){2}")
+# Only for the message: advice about encodings would have these read as gibberish.
+_NOT_TEXT = {
+    b"\x1f\x8b\x08": "gzip data; end its name in .gz",
+    b"\xfd7zXZ\0": "xz data; end its name in .xz",
+    b"\x28\xb5\x2f\xfd": "zstd data; end its name in .zst",
+    b"PK\x03\x04": "a zip archive or a workbook; unpack it, save it as CSV, or use mapper",
+    b"PAR1\x15": "Parquet; add --read format=parquet",
+}
 
 
 @cache
@@ -72,6 +80,9 @@ class LineSource:
         self._buffer = self._fetch(self._end if whole else HEAD_BYTES)
         while self._stream and len(self._buffer) < HEAD_BYTES and (more := self._fetch(0)):
             self._buffer += more
+        for magic, what in _NOT_TEXT.items():
+            if self._buffer.startswith(magic) and self.errors == "strict":
+                raise self.faults.error(f"the file is not text but {what}")
         if _WIDE_TEXT.match(self._buffer) and self.encoding == "utf-8":
             raise self.faults.error("not valid utf-8; if it is UTF-16, add --read encoding=utf-16")
         if self._buffer.startswith(codecs.BOM_UTF8) and self.encoding == "utf-8":

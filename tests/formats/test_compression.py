@@ -108,3 +108,11 @@ def test_a_quote_that_is_never_closed_does_not_hold_the_file(monkeypatch):
     error = read_file(b'a,b\n1,2\n3,"x\n' + (b"4," + b"y" * 100 + b"\n") * 20_000).error
     assert error.line == 3
     assert "never closed" in error.message
+
+
+@pytest.mark.parametrize("name", ["access.log.1", "t.csv", "t.jsonl"])
+def test_compression_that_the_name_does_not_tell(name):
+    form = "lines" if "log" in name else "records"
+    reading = read_file(gzip.compress(b"a\n1\n"), name, form, lenient=True, encoding="latin-1")
+    assert "gzip data; end its name in .gz" in reading.error.message
+    assert "zip archive" in read_file(b"PK\x03\x04\x14\0", name, form).error.message

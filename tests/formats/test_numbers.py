@@ -6,7 +6,7 @@ import math
 import pytest
 
 from mrjobs.formats.reader import UNTIL_END
-from tests.formats.splits import error_of, items, open_reader
+from tests.formats.splits import error_of, items, open_reader, read_file
 
 pytestmark = pytest.mark.usefixtures("either_parser")
 
@@ -64,3 +64,9 @@ def test_a_stream_that_cannot_seek_and_gives_a_little_at_a_time():
 
     reader = open_reader(Pipe(b"\xef\xbb\xbfa,b\n1,2\n3,4"), "-", UNTIL_END)
     assert [row for batch in reader.numbers() for row in batch.data.rows()] == [(1, 2), (3, 4)]
+
+
+def test_numbers_between_spaces_are_not_a_header():
+    assert "separator=' '" in read_file(b"1.5 2\n", form="numbers").error.message
+    rows = read_file(b"1.5 2\n", form="numbers", separator=" ").items
+    assert rows == [{"column_1": 1.5, "column_2": 2.0}]

@@ -62,6 +62,8 @@ def read_layout(
         if matrix:  # No number holds a semicolon, tab or bar, but one may hold a comma.
             separators = [s for s in separators if s != "," and s.encode() in line] or separators
         first = find_first_row(source, head, separators, decimal_comma=read.decimal == ",")
+        if matrix and not read.separator and read.header is None:
+            _refuse_spaced(source, first)
     has_header = _is_header(first, read) if matrix else read.header is not False
     if has_header:
         line = _consume(source, first.end)
@@ -101,6 +103,15 @@ def _blank(separators: Sequence[str], matrix: bool) -> bytes:
     if matrix:
         return b" \r\n" if "\t" in separators else b" \t\r\n"
     return b" \t\r\n" + "".join(separators).encode()
+
+
+def _refuse_spaced(source: LineSource, first: FirstRow) -> None:
+    """Numbers between spaces, as `numpy.savetxt` writes them, would pass for one column's name."""
+    [cell, *others] = first.cells or [""]
+    words = cell.split()
+    if not others and len(words) > 1 and all(map(is_number, words)) and not is_number(cell):
+        message = "the numbers are separated by spaces; add --read separator=' '"
+        raise source.faults.error(message, source.lines + 1, cell)
 
 
 def _is_header(first: FirstRow, read: ReadOptions) -> bool:
