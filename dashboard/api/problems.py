@@ -5,11 +5,17 @@ import logging
 from typing import Any
 
 import msgspec
-from django.core.exceptions import ObjectDoesNotExist, PermissionDenied, SuspiciousOperation
+from django.core.exceptions import (
+    ObjectDoesNotExist,
+    PermissionDenied,
+    SuspiciousOperation,
+    TooManyFilesSent,
+)
 from django.db import InterfaceError, OperationalError
 from rest_framework.exceptions import APIException, NotAuthenticated, ValidationError
 from rest_framework.response import Response
 
+from mrjobs import limits
 from mrjobs.errors import JobFailed, MrjobsError, Unreachable, UsageError
 from mrjobs.jobs.submission import TooManyJobs
 from mrjobs.protocol.work import Failure
@@ -48,6 +54,11 @@ def respond(error: Exception, context: dict[str, Any]) -> Response | None:
         return _from_framework(error)
     if isinstance(error, ObjectDoesNotExist):
         return _refuse(404, "it was deleted a moment ago")
+    if isinstance(error, TooManyFilesSent):
+        fix = "put them in a folder of a root and use --side"
+        return _refuse(
+            400, f"a job ships at most {limits.SHIPPED_FILES} files; {fix}", field="files"
+        )
     if isinstance(error, OperationalError | InterfaceError):
         log.warning("the database did not answer: %s", error)
         return _refuse(503, "the database is not answering", headers={"Retry-After": "1"})

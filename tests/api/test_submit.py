@@ -36,6 +36,18 @@ def test_a_script_as_text_in_json(owner):
     assert owner.get(response["Location"]).json()["state"] == "queued"
 
 
+def test_the_most_files_that_a_job_may_ship(owner):
+    def ship(count):
+        files = [SimpleUploadedFile(f"{n}.txt", b"x") for n in range(count)]
+        script = SimpleUploadedFile("job.py", SCRIPT.encode())
+        form = {"script": script, "files": files, "datasets": "data"}
+        return owner.post("/api/jobs/", form, format="multipart")
+
+    assert len(spec_of(ship(limits.SHIPPED_FILES)).files) == limits.SHIPPED_FILES
+    refused = ship(limits.SHIPPED_FILES + 1)
+    assert refused.status_code == 400 and "--side" in refused.json()["detail"]
+
+
 def test_a_form_with_attached_files(owner):
     form = {
         "script": SimpleUploadedFile("count.py", SCRIPT.encode()),
