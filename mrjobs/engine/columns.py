@@ -10,7 +10,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from itertools import repeat
 from operator import attrgetter, countOf, itemgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,9 @@ _MARK = "\x01"
 PACKED = pl.Struct({_MARK: pl.Binary})
 
 _NONE = type(None)
+_EPOCH = date(1970, 1, 1)
+_DAYS = range((date.min - _EPOCH).days, (date.max - _EPOCH).days + 1)
+_TICKS_A_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 _WIDEST = 256  # A tuple or dict with more items is cheaper to pack.
 _DTYPES: dict[type, DType] = {
     str: pl.String,
@@ -77,8 +80,24 @@ def from_polars(column: pl.Series) -> pl.Series:
         if narrow.null_count() == column.null_count():
             return narrow
     elif (widest := _widest(dtype)) is not None:
+        _check_days(column)
         return column.cast(widest)
     return from_python(column.to_list())
+
+
+def _check_days(column: pl.Series) -> None:
+    """Polars holds days that Python cannot, such as a database's `infinity`."""
+    if isinstance(column.dtype, pl.List | pl.Array):
+        if column.dtype.inner.is_temporal() or column.dtype.inner.is_nested():
+            _check_days(column.explode())
+    elif column.dtype in (pl.Date, pl.Datetime):
+        unit = column.dtype.time_unit if isinstance(column.dtype, pl.Datetime) else "day"
+        ticks = column.to_physical()
+        for tick in filter(None, (ticks.min(), ticks.max())):
+            if cast(int, tick) // _TICKS_A_DAY[unit] not in _DAYS:
+                raise packing.Unsupported(
+                    "a date must be within the years 1 to 9999; filter the frame before emitting it"
+                )
 
 
 def record(parts: Mapping[str, pl.Series]) -> pl.Series:

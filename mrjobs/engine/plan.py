@@ -1,9 +1,11 @@
 """Checks that a script is a job, and cuts its rounds into the stages that tasks run."""
 
 import difflib
+import dis
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, cast, get_args
 
 from mrjobs.engine.aggregators.several import Several
@@ -144,6 +146,8 @@ def _map_function(form: str, function: Any) -> Function:
     parameters = _check_call(form, function)
     if inspect.isgeneratorfunction(function):
         raise InvalidScript(f"{form} must call emit(key, value) rather than yield", function)
+    if _returns_instead(function):
+        raise InvalidScript(f"{form} must call emit(key, value) rather than return", function)
     if form == "mapper" and parameters and (meant := _MEANT.get(parameters[0])):
         raise InvalidScript(
             f"mapper(files, emit) gets a list of whole files, not a {parameters[0]}. "
@@ -151,6 +155,22 @@ def _map_function(form: str, function: Any) -> Function:
             function,
         )
     return cast(Function, function)
+
+
+def _returns_instead(function: Any) -> bool:
+    """Whether it never touches `emit` and returns something, which would silently be dropped."""
+    if not inspect.isfunction(function) or function.__name__ == "<lambda>":
+        return False
+    code = function.__code__
+    if "emit" not in code.co_varnames[: code.co_argcount] or "emit" in code.co_cellvars:
+        return False
+    steps = list(dis.get_instructions(code))
+    if any("FAST" in step.opname and "emit" in str(step.argval) for step in steps):
+        return False
+    return any(
+        step.opname == "RETURN_VALUE" and (before.opname, before.argval) != ("LOAD_CONST", None)
+        for before, step in pairwise(steps)
+    )
 
 
 def _reducer(reducer: Any) -> Aggregator | Function | None:

@@ -22,6 +22,7 @@ MAP = "def map_line(line, emit): emit(line, 1)\n"
         (MAP + "def mapper(files, emit): ...\nreducer = None", "both mapper and map_line"),
         ("def map_line(line): ...\nreducer = None", "it must be map_line(line, emit)"),
         ("def map_line(line, emit): yield 1\nreducer = None", "rather than yield"),
+        ("def map_line(line, emit): return line, 1\nreducer = None", "rather than return"),
         ("async def map_line(line, emit): ...\nreducer = None", "not async"),
         ("def mapper(line, emit): ...\nreducer = None", "name the function map_line"),
         ("def mapper(self, _, line): ...\nreducer = None", "define map_line(line, emit)"),

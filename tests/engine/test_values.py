@@ -191,3 +191,18 @@ def test_large_values_are_passed_on_before_they_pile_up(wrap, unit):
 def test_dicts_keep_their_own_order_of_names(emitting):
     values = [{"a": 1, "b": 2}, {"b": 3, "a": 4}]
     assert typed(emitting([(0, value) for value in values], LIST, 2).to_dict()[0]) == typed(values)
+
+
+@pytest.mark.parametrize("dtype", [pl.Date, pl.Datetime("ms"), pl.Datetime("us", "UTC")])
+@pytest.mark.parametrize("value", ["'v'", "pl.concat_list('v')"])
+def test_days_beyond_pythons_are_refused_when_emitted(make, given, dtype, value):
+    script = f"""
+        import given
+        def map_batch(frame, emit): emit.frame(given.frame, key=pl.lit(0), value={value})
+        reducer = agg.count
+    """
+    edges = pl.Series([date.min, None, date.max])
+    given.frame = pl.DataFrame({"v": edges.cast(dtype)})
+    assert make(script).run().to_dict() == {0: 3}
+    given.frame = pl.DataFrame({"v": (edges.cast(pl.Int32) + 1).cast(pl.Date).cast(dtype)})
+    assert "years 1 to 9999" in make(script).failure().message
