@@ -117,7 +117,7 @@ def check_arguments(name: str, args: Mapping[str, Any]) -> None:
         if value is None and argument.required:
             raise UsageError(f"{name} needs --arg {argument.name}=... ({argument.help})", "args")
         # JSON's true and 3 count as the text "true" and "3".
-        text = str(value).lower() if isinstance(value, bool) else str(value)
+        text = str(value).lower() if "true" in argument.choices else str(value)
         if value is not None and argument.choices and text not in argument.choices:
             choices = ", ".join(argument.choices)
             raise UsageError(f"{name}: {argument.name} is one of {choices}, not {value!r}", "args")

@@ -7,7 +7,7 @@ from mrjobs import UsageError, agg, job
 
 
 def is_on(name: str) -> bool:
-    return job.args.get(name) in (True, "true")
+    return str(job.args.get(name)).lower() == "true"
 
 
 def compiled(pattern: str) -> re.Pattern[str]:

@@ -6,7 +6,7 @@ import polars as pl
 
 from mrjobs import UsageError, agg, job
 
-LOWER = job.args.get("lower") in (True, "true")
+LOWER = str(job.args.get("lower")).lower() == "true"
 # Polars splits quickly only at one given character, so any other white space becomes that first.
 OTHER_SPACE = r"[\s\x1c-\x1f&&[^ ]]"
 FEW_LINES = 200  # For so few, Python is done before Polars has started.

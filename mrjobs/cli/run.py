@@ -13,6 +13,7 @@ from mrjobs.cli.debugging import debugging
 from mrjobs.cli.delivery import Finished, check_destination, deliver, destination_option
 from mrjobs.cli.options import JOB, job_command, job_options
 from mrjobs.cli.progress import progress
+from mrjobs.errors import InputError, UsageError
 from mrjobs.protocol.work import Failure
 
 if TYPE_CHECKING:
@@ -48,6 +49,9 @@ def run(
 
     options = job_options(given)
     check_destination(to, options["output"])
+    if to and to.exists():
+        named = [pattern for patterns in options["inputs"].values() for pattern in patterns]
+        _check_not_read(to, [*datasets, *named])
     with _tidy_on_termination():
         if debug:
             result = _debug(job, datasets, options)
@@ -57,6 +61,21 @@ def run(
                 watch = show if sys.stderr.isatty() else None
                 result = local.run(job, *datasets, slots=slots, watch=watch, **options)
         deliver(_finished(result, options["output"]), to)
+
+
+def _check_not_read(destination: Path, patterns: list[str]) -> None:
+    """A second `run job.py '*.csv' -o out.csv` would read the first one's result, then lose it."""
+    from mrjobs.storage.namespace import Namespace
+    from mrjobs.storage.roots import is_url
+
+    local = [pattern for pattern in patterns if not is_url(pattern)]
+    try:
+        files = Namespace.of_filesystem().list(local, for_reading=False).files
+    except InputError:
+        return  # The job itself will say so.
+    real = destination.resolve()
+    if any(Path(file.path).resolve() == real for file in files):
+        raise UsageError(f"-o {destination} is one of the files that the job reads; choose another")
 
 
 def _debug(job: str, datasets: tuple[str, ...], options: dict[str, Any]) -> "Result":

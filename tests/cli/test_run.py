@@ -29,6 +29,13 @@ def test_output_is_only_the_result_and_skipped_records_are_told(command, write):
         assert words in done.stderr
 
 
+def test_the_result_never_replaces_an_input(command, write, tmp_path):
+    write("in.csv", "a\n")
+    done = command("run", "wordcount", "*.csv", "-o", "./in.csv")
+    assert (done.returncode, (tmp_path / "in.csv").read_text()) == (2, "a\n")
+    assert "one of the files that the job reads" in done.stderr
+
+
 @pytest.mark.parametrize("mode", [[], ["--debug"]])
 def test_a_failure_shows_the_scripts_frames_and_not_ours(command, write, tmp_path, mode):
     write("job.py", NUMBERS), write("in.txt", "1\nx\x1b[2J\n"), write("out.csv", "as it was")

@@ -96,8 +96,10 @@ def test_the_stated_limits_are_the_real_ones():
         for number, unit in re.findall(r"\| ([\d,]+)( MB)? \|", table)
     ]
     assert stated == [
-        limits.SCRIPT_BYTES, limits.ARGS_BYTES, limits.UPLOAD_BYTES, limits.FILES_PER_JOB,
+        limits.SCRIPT_BYTES, limits.ARGS_BYTES, limits.UPLOAD_BYTES, limits.SHIPPED_FILES,
+        limits.FILES_PER_JOB,
         limits.TASKS_PER_JOB, BUCKETS, limits.PATTERNS_PER_JOB, limits.PATTERN_CHARACTERS,
         limits.BRACE_ALTERNATIVES, limits.NESTING_DEPTH, limits.COUNTERS_PER_TASK,
+        limits.COUNTERS_PER_JOB,
         limits.BAD_RECORDS, limits.MATRIX_BLOCKS, limits.SUBMISSIONS_PER_MINUTE,
     ]  # fmt: skip
