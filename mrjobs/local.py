@@ -21,7 +21,7 @@ from mrjobs import builtin
 from mrjobs.builtin.resolve import resolve
 from mrjobs.errors import JobFailed
 from mrjobs.protocol import messages
-from mrjobs.protocol.options import Datasets, Options, PathLike, build_spec, read_local
+from mrjobs.protocol.options import Datasets, Options, PathLike, build_spec_here
 from mrjobs.protocol.results import Summary
 from mrjobs.protocol.spec import JobSpec
 from mrjobs.protocol.work import Work
@@ -59,8 +59,7 @@ def run(
     Raises UsageError for a wrong call and JobFailed for a failed job. With `debug` the script runs
     in this process, so `breakpoint()` works and its own exception comes through.
     """
-    patterns = [one for each in datasets for one in _as_list(each)]
-    spec, uploads = build_spec(resolve(job), patterns, map(read_local, files), **options)
+    spec, uploads = build_spec_here(resolve(job), datasets, files, **options)
     if spec.builtin is not None:
         builtin.check_arguments(spec.builtin, loads(spec.args))
     scratch = tempfile.TemporaryDirectory(prefix="mrjobs-")
@@ -186,10 +185,6 @@ def _keep_only_result(scratch: Path, parts: set[str]) -> Path:
             path.unlink()
     shutil.rmtree(scratch / "runners", ignore_errors=True)
     return outputs
-
-
-def _as_list(datasets: Datasets) -> list[PathLike]:
-    return [datasets] if isinstance(datasets, str | os.PathLike) else list(datasets)
 
 
 def _new_id() -> str:

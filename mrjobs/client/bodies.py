@@ -11,7 +11,7 @@ import msgspec
 
 from mrjobs.builtin.resolve import resolve
 from mrjobs.client.connection import Request
-from mrjobs.protocol.options import Datasets, Options, PathLike, build_spec, read_local
+from mrjobs.protocol.options import Datasets, Options, PathLike, build_spec_here
 from mrjobs.protocol.spec import UNNAMED, JobSpec, Upload
 
 JSON = {"Content-Type": "application/json"}
@@ -29,9 +29,7 @@ def job_request(
     **options: Unpack[Options],
 ) -> Request:
     """Checked here first, so that a mistake costs no upload and a date is in the caller's zone."""
-    shipped = [read_local(file) for file in _each(files)]
-    patterns = [pattern for dataset in datasets for pattern in _each(dataset)]
-    spec, uploads = build_spec(resolve(job), patterns, shipped, **options)
+    spec, uploads = build_spec_here(resolve(job), datasets, files, **options)
     fields = _fields(spec, options)
     if not uploads:
         return json_request(path, fields)
@@ -42,10 +40,6 @@ def job_request(
             body += _part(boundary, _disposition(name, upload), uploads[upload.digest])
     headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
     return Request("POST", path, {}, [*body, f"--{boundary}--\r\n".encode()], headers)
-
-
-def _each(paths: PathLike | Iterable[PathLike]) -> Iterable[PathLike]:
-    return [paths] if isinstance(paths, str) or not isinstance(paths, Iterable) else paths
 
 
 def _fields(spec: JobSpec, given: Options) -> dict[str, Any]:

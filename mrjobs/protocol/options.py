@@ -112,6 +112,17 @@ def check_node_name(name: str) -> str:
     return name
 
 
+def build_spec_here(
+    job: str | NamedBytes,
+    datasets: Iterable[Datasets],
+    files: PathLike | Iterable[PathLike],
+    **options: Unpack[Options],
+) -> tuple[JobSpec, dict[str, bytes]]:
+    """`build_spec` for a Python caller, whose `files` are on this machine."""
+    patterns = [pattern for dataset in datasets for pattern in _each(dataset)]
+    return build_spec(job, patterns, map(read_local, _each(files)), **options)
+
+
 def parse_size(size: int | str, field: str = "") -> int:
     """Bytes, from a number or from text such as `64MB`. Units are powers of 1,024."""
     match = re.fullmatch(r"(\d{1,20}(?:\.\d{1,9})?) ?(?:([kmgt])i?)?b?", str(size).strip().lower())
@@ -234,8 +245,12 @@ def _inputs(datasets: Datasets, named: dict[str, tuple[str, ...]]) -> dict[str, 
 
 
 def _patterns(datasets: Any, field: str) -> tuple[str, ...]:
-    several = isinstance(datasets, Iterable) and not isinstance(datasets, str | bytes)
-    return tuple(dict.fromkeys(_text(one, field) for one in (datasets if several else [datasets])))
+    return tuple(dict.fromkeys(_text(one, field) for one in _each(datasets)))
+
+
+def _each(given: Any) -> Iterable[Any]:
+    """One path where several may stand."""
+    return given if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
 
 
 def _text(value: Any, field: str) -> str:

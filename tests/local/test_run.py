@@ -66,6 +66,11 @@ def test_debug_never_stops_on_a_split_that_began_inside_quotes(here):
     ]
 
 
+def test_one_shipped_file_needs_no_list(here):
+    (here / "sizes.py").write_text("import job\nmap_line, reducer = job.map_line, job.reducer")
+    assert mrjobs.run("sizes.py", "a.txt", files="job.py", debug=True).to_dict()["a"] == 20
+
+
 def test_bad_records_come_back_with_the_result(here):
     result = mrjobs.run("job.py", "b.txt", max_bad_records=1, debug=False)
     assert result.to_dict() == {"a": 1, "c": 1}
