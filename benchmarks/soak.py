@@ -23,7 +23,9 @@ import psutil
 
 import mrjobs
 from benchmarks.soak_jobs import Case, make_cases
+from mrjobs.limits import MB
 from tests.support.cluster import Cluster
+from tests.support.processes import command_of
 from tests.support.waiting import wait_until
 
 CLIENTS = 8
@@ -44,7 +46,14 @@ KILLING = (0.2, 0.7)  # As fractions of the run.
 STUCK_SECONDS = 300
 PERIODS = 10
 # The last period may exceed the second, the calm one after warming up, by a quarter and this much.
-SLACK = {"memory MB": 0, "open files": 20, "disk MB": 10}
+# Runners are judged apart: a node starts more as work overlaps, which would drown out a leak.
+SLACK = {
+    "services MB": 0,
+    "runners": len(NODES),
+    "largest runner MB": 0,
+    "open files": 20,
+    "disk MB": 10,
+}
 
 
 @dataclass
@@ -123,16 +132,22 @@ class Soak:
                     process.kill()
 
     def measure(self) -> dict[str, float]:
-        memory = files = disk = 0
+        services = files = disk = 0
+        runners = []
         for host in self.cluster.nodes.values():
+            its_runners = host.runners()
             for process in host.family():
                 with suppress(psutil.Error):
-                    memory += process.memory_info().rss
                     files += process.num_fds()
+                    if process in its_runners:
+                        runners.append(process.memory_info().rss)
+                    elif "mrjobs.runner.main" not in command_of(process):  # Not a runner's guard.
+                        services += process.memory_info().rss
             for path in _files(host.home):
                 with suppress(OSError):
                     disk += path.stat().st_size
-        return {"memory MB": memory / 2**20, "open files": files, "disk MB": disk / 2**20}
+        figures = (services / MB, len(runners), max(runners, default=0) / MB, files, disk / MB)
+        return dict(zip(SLACK, figures, strict=True))
 
     def check_the_end(self) -> None:
         self.problems += [
