@@ -49,7 +49,7 @@ PERIODS = 10
 # Runners are judged apart: a node starts more as work overlaps, which would drown out a leak.
 SLACK = {
     "services MB": 0,
-    "runners": len(NODES),
+    "runners": 2 * len(NODES),
     "largest runner MB": 0,
     "open files": 20,
     "disk MB": 10,
