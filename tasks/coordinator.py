@@ -6,6 +6,7 @@ import threading
 
 from django.conf import settings
 from django.db import DatabaseError
+from django.db.backends.signals import connection_created
 
 from mrjobs.broker import ADVANCE_TASK, COORDINATOR_QUEUE, WAKE_TASK, Payload, app, task_name
 from mrjobs.errors import MrjobsError
@@ -13,6 +14,7 @@ from mrjobs.jobs import store
 from mrjobs.jobs.coordinator.core import Coordinator
 from mrjobs.jobs.coordinator.housekeeping import keep_sweeping
 from mrjobs.jobs.coordinator.lock import SoleCoordinator
+from mrjobs.jobs.coordinator.recording import flush_lazily
 from mrjobs.protocol.messages import Answer, Heartbeat, Report
 from mrjobs.scheduling.scheduler import TICK_SECONDS
 
@@ -30,6 +32,7 @@ BEAT_SCHEDULE = {
 
 def run_worker() -> None:
     """Be the coordinator until told to stop. Raises MrjobsError if there is one already."""
+    connection_created.connect(flush_lazily)
     lock = SoleCoordinator()
     _register(Coordinator(store.courier()), lock)
     threading.Thread(target=keep_sweeping, args=[threading.Event()], daemon=True).start()

@@ -22,7 +22,7 @@ def _database(home: Path) -> dict[str, Any]:
     database |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
     if database["ENGINE"] == embedded["ENGINE"]:
         database["OPTIONS"] = {
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
             # A deferred transaction fails at once if it has to wait to start writing.
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from django.db import connection, transaction
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.utils import timezone
 
 from mrjobs.jobs import lifecycle, results
@@ -18,6 +19,12 @@ from mrjobs.scheduling import events, state
 
 _TASK_STATES = {"delayed": "pending", "new": "pending", "skipped": "cancelled"}
 _ERROR_LENGTH = 20_000
+
+
+def flush_lazily(connection: BaseDatabaseWrapper, **_: Any) -> None:
+    """For the coordinator's connections: a step that a power cut undoes is only done again."""
+    if connection.vendor == "sqlite":
+        connection.cursor().execute("PRAGMA synchronous=NORMAL")
 
 
 def record_node(node: state.Node) -> None:
@@ -64,7 +71,7 @@ def _this_run(job_id: str, run: int) -> dict[str, Any]:
 
 @contextmanager
 def _flushed_to_disk() -> Iterator[None]:
-    """SQLite flushes lazily, since a lost step is only done again. A job's end is a promise."""
+    """Unlike its steps, a job's end is a promise."""
     if connection.vendor != "sqlite" or connection.in_atomic_block:
         yield
         return
@@ -73,7 +80,7 @@ def _flushed_to_disk() -> Iterator[None]:
         try:
             yield
         finally:
-            cursor.execute("PRAGMA synchronous=NORMAL")
+            flush_lazily(connection)
 
 
 def _claim(job: state.Job, changes: Sequence[events.JobChange]) -> bool:
