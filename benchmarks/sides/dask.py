@@ -1,14 +1,19 @@
-"""Dask: bags on a local cluster with one process a core; data frames there and in threads."""
+"""Dask: bags in a warm pool of processes; data frames on a local cluster and in threads.
+
+On a local cluster, bags take several times as long, most of it in handing back a large result.
+"""
 
 import atexit
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from multiprocessing import get_context
 from operator import itemgetter
 from pathlib import Path
 
 import dask
 import dask.bag as db
-from distributed import Client
+from toolz import partition_all
 
 from benchmarks.jobs.shared import SHAPES, adder
 from benchmarks.sides import CORES, bytes_a_partition, files_of
@@ -16,6 +21,8 @@ from benchmarks.sides import CORES, bytes_a_partition, files_of
 
 @cache
 def _cluster():
+    from distributed import Client
+
     client = Client(
         n_workers=CORES,
         threads_per_worker=1,
@@ -26,6 +33,15 @@ def _cluster():
     )
     atexit.register(client.close)
     return client
+
+
+@cache
+def _pool():
+    return ProcessPoolExecutor(CORES, mp_context=get_context("spawn"))
+
+
+def _compute(bag):
+    return bag.compute(scheduler="processes", pool=_pool(), chunksize=1)
 
 
 def _scheduler(threads):
@@ -40,11 +56,14 @@ def _lines(folder):
 
 
 def word_count(folder):
-    return _lines(folder).map(str.split).flatten().frequencies().compute(scheduler=_cluster())
+    return _compute(_lines(folder).map(str.split).flatten().frequencies())
 
 
 def _count_partition(lines):
-    return Counter("".join(lines).split())
+    counts = Counter()
+    for batch in partition_all(2000, lines):
+        counts.update("".join(batch).split())
+    return counts
 
 
 def _add_counts(counts):
@@ -55,7 +74,7 @@ def _add_counts(counts):
 
 
 def word_count_batched(folder):
-    return _lines(folder).reduction(_count_partition, _add_counts).compute(scheduler=_cluster())
+    return _compute(_lines(folder).reduction(_count_partition, _add_counts))
 
 
 def _events(folder, columns):
@@ -85,7 +104,7 @@ def shaped(folder, shape):
     add = adder(shape)
     pairs = _lines(folder).map_partitions(_pairs, shape)
     folded = pairs.foldby(itemgetter(0), lambda first, then: (first[0], add(first[1], then[1])))
-    return [pair for _, pair in folded.compute(scheduler=_cluster())]
+    return [pair for _, pair in _compute(folded)]
 
 
 def ids(folder):
