@@ -29,6 +29,14 @@ LARGEST_NOTE = 256 * MB
 RECOUNT_SECONDS = 0.25
 
 _decoder: msgspec.msgpack.Decoder[FromRunner] = msgspec.msgpack.Decoder(FromRunner)
+# A task frees and allocates the same large buffers over and over. By default glibc and Polars'
+# allocator hand them back to the kernel at once, and faulting them in again takes a fifth of a
+# columnar job's time.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 * MB),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * MB),
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:5000",
+}
 
 
 @dataclass(frozen=True)
@@ -223,7 +231,7 @@ def common_environment(slots: int) -> dict[str, str]:
         "NUMEXPR_NUM_THREADS", "RAYON_NUM_THREADS", "VECLIB_MAXIMUM_THREADS",
     )  # fmt: skip
     threads = max(1, core_count() // max(1, slots))
-    return dict.fromkeys(names, str(threads)) | {"PYTHONHASHSEED": "0"}
+    return dict.fromkeys(names, str(threads)) | _KEEP_FREED_MEMORY | {"PYTHONHASHSEED": "0"}
 
 
 def core_count() -> int:
