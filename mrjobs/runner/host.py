@@ -44,8 +44,9 @@ class TaskHost:
         self._next_progress = time.monotonic() + PROGRESS_SECONDS
 
     def open(self, piece: Piece) -> BinaryIO:
-        fetch = partial(self._read, piece.file.path)
-        return self._open_here(piece.file) or io.BufferedReader(RemoteFile(piece, fetch))
+        if file := self._open_here(piece.file):
+            return file
+        return io.BufferedReader(RemoteFile(piece, partial(self._read, piece.file.path)))
 
     def local_path(self, piece: Piece) -> Path:
         name = _own_name(piece.file)
@@ -81,7 +82,7 @@ class TaskHost:
                 now = os.stat(real)  # noqa: PTH116
                 if (now.st_size, now.st_ctime_ns) == (stamp.size, stamp.ctime_ns):
                     continue
-            open_as_listed(Path(os.fsdecode(real)), stamp, file.path).close()
+            open_as_listed(os.fsdecode(real), stamp, file.path).close()
 
     def close(self) -> None:
         if self._copied:
@@ -92,7 +93,7 @@ class TaskHost:
         if real is None:
             return None
         try:
-            opened = open_as_listed(Path(os.fsdecode(real)), file.copies[self.node], file.path)
+            opened = open_as_listed(os.fsdecode(real), file.copies[self.node], file.path)
         except (InputError, Unreachable):
             return None  # The agent is not confined, and can try the file's other copies.
         self._opened[file.path] = file

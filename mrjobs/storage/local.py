@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import io
 import os
 import shutil
 import stat
@@ -28,7 +29,7 @@ from mrjobs.storage.store import (
 )
 
 # Addresses stay strings: a Path for each of 100,000 files costs more than the system calls do.
-# ruff: noqa: PTH103, PTH104, PTH106, PTH115, PTH116, PTH118, PTH120, PTH123
+# ruff: noqa: PTH103, PTH104, PTH106, PTH114, PTH115, PTH116, PTH118, PTH120, PTH123
 
 _TAIL_BYTES = 4 * KB
 _APPEND_SECONDS = 0.05
@@ -37,10 +38,14 @@ _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 
 
-def open_as_listed(real: Path, stamp: Stamp, path: str) -> BinaryIO:
+def open_as_listed(real: str | Path, stamp: Stamp, path: str) -> BinaryIO:
     """Open the file that `stamp` describes: at `real`, or wherever it now is in that folder."""
+    if file := _open_untouched(os.fspath(real), stamp):
+        return file
     with reported_as(path):
-        return _open_listed(os.path.realpath(real) if real.is_symlink() else str(real), stamp, path)
+        return _open_listed(
+            os.path.realpath(real) if os.path.islink(real) else str(real), stamp, path
+        )
 
 
 def check_as_listed(file: BinaryIO, stamp: Stamp, path: str) -> None:
@@ -87,6 +92,26 @@ def _candidates(address: str, stamp: Stamp) -> Iterator[str]:
                     now = entry.stat(follow_symlinks=False)
                     if now.st_ino == stamp.inode and stat.S_ISREG(now.st_mode):
                         yield entry.path
+
+
+def _open_untouched(address: str, stamp: Stamp) -> BinaryIO | None:
+    """The usual case, in a third of the system calls: nothing about the file has changed."""
+    try:
+        descriptor = os.open(address, _READ)
+    except OSError:
+        return None
+    try:
+        now = os.fstat(descriptor)
+        found = (now.st_size, now.st_mtime_ns, now.st_ctime_ns, now.st_ino)
+        listed = (stamp.size, stamp.mtime_ns, stamp.ctime_ns, stamp.inode)
+        if found == listed and _tail(descriptor, stamp.size) == stamp.tail:
+            file = io.FileIO(descriptor)
+            file.name = address
+            return io.BufferedReader(file)
+    except OSError:
+        pass
+    os.close(descriptor)
+    return None
 
 
 def _open_listed(address: str, stamp: Stamp, path: str) -> BinaryIO:
