@@ -34,7 +34,7 @@ def test_every_value_reaches_the_reducer_and_the_result_intact(emitting, either_
     assert typed(list(result)) == typed([("k", VALUES)])
 
 
-@pytest.mark.parametrize("value", VALUES, ids=ascii)
+@pytest.mark.parametrize("value", VALUES, ids=lambda value: type(value).__name__)
 def test_a_column_of_one_value_is_intact_and_fits_every_format(emitting, value):
     result = emitting([(1, value), (2, value), (3, None)], tasks=2)
     assert typed(list(result)) == typed([(1, value), (2, value), (3, None)])
