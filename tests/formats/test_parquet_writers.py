@@ -27,7 +27,7 @@ def test_int96_keeps_days_that_nanoseconds_cannot_reach(split_size):
 
 
 @pytest.mark.parametrize("block_bytes", [10, 10**6])
-def test_a_zone_that_is_only_an_offset(block_bytes, monkeypatch):
+def test_a_zone_that_is_only_an_offset(block_bytes, monkeypatch, capfd):
     monkeypatch.setattr(split, "BLOCK_BYTES", block_bytes)
     path = DATA / "arrow.parquet"
     with path.open("rb") as file:
@@ -36,6 +36,28 @@ def test_a_zone_that_is_only_an_offset(block_bytes, monkeypatch):
         {"at": datetime(2026, 3, 1, 12, tzinfo=UTC), "price": Decimal("1.10"), "city": "Köln"},
         {"at": None, "price": None, "city": None},
     ]
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("block_bytes", [10, 10**6])
+@pytest.mark.parametrize("name", ["interval.parquet", "wide_decimal.parquet"])
+def test_columns_beside_one_that_cannot_be_read(name, block_bytes, monkeypatch, capfd):
+    monkeypatch.setattr(split, "BLOCK_BYTES", block_bytes)
+    assert read(name, columns={"id": int, "tag": str}).items == [{"id": 1, "tag": "a"}]
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "message"),
+    [
+        ("interval.parquet", None, "column 'wait' holds intervals"),
+        ("interval.parquet", {"wait": str}, "column 'wait' holds intervals"),
+        ("interval.parquet", {"waits": object}, "column 'waits' holds intervals"),
+        ("wide_decimal.parquet", None, "a type that Polars cannot read"),
+    ],
+)
+def test_a_column_that_cannot_be_read(name, columns, message):
+    assert message in read(name, columns=columns).error.message
 
 
 def test_text_stored_as_bytes():

@@ -18,6 +18,7 @@ class ColumnChunk(NamedTuple):
     size: int
     unpacked_size: int
     is_int96: bool  # A timestamp as Spark, Hive and Impala write it.
+    is_interval: bool
 
 
 class RowGroup(NamedTuple):
@@ -35,6 +36,7 @@ def _struct(**fields: tuple[int, int, Any]) -> list[Any]:
 
 # The names and numbers are those of parquet.thrift.
 _INT96 = 3
+_INTERVAL = 21
 _COLUMN_METADATA = _struct(
     type=(1, TType.I32, None),
     path_in_schema=(3, TType.LIST, (TType.STRING, "UTF8", False)),
@@ -47,7 +49,11 @@ _COLUMN_CHUNK = _struct(meta_data=(3, TType.STRUCT, _COLUMN_METADATA))
 _ROW_GROUP = _struct(
     columns=(1, TType.LIST, (TType.STRUCT, _COLUMN_CHUNK, False)), num_rows=(3, TType.I64, None)
 )
-_FILE_METADATA = _struct(row_groups=(4, TType.LIST, (TType.STRUCT, _ROW_GROUP, False)))
+_SCHEMA_ELEMENT = _struct(num_children=(5, TType.I32, None), converted_type=(6, TType.I32, None))
+_FILE_METADATA = _struct(
+    schema=(2, TType.LIST, (TType.STRUCT, _SCHEMA_ELEMENT, False)),
+    row_groups=(4, TType.LIST, (TType.STRUCT, _ROW_GROUP, False)),
+)
 
 
 def read_row_groups(footer: bytes) -> list[RowGroup]:
@@ -57,8 +63,10 @@ def read_row_groups(footer: bytes) -> list[RowGroup]:
     try:
         limit = len(footer)
         metadata.read(TCompactProtocolAccelerated(TMemoryBuffer(footer), limit, limit))
+        leaves = (element for element in metadata.schema[1:] if not element.num_children)
+        intervals = {i for i, leaf in enumerate(leaves) if leaf.converted_type == _INTERVAL}
         for group in metadata.row_groups:
-            chunks = [_chunk(column.meta_data) for column in group.columns]
+            chunks = [_chunk(c.meta_data, i in intervals) for i, c in enumerate(group.columns)]
             groups.append(RowGroup(first_row, group.num_rows, chunks))
             first_row += group.num_rows
     except (TException, EOFError, TypeError, AttributeError, LookupError, OverflowError) as error:
@@ -96,7 +104,8 @@ def byte_ranges(groups: list[RowGroup]) -> list[tuple[int, int]]:
     return ranges
 
 
-def _chunk(column: Any) -> ColumnChunk:
+def _chunk(column: Any, is_interval: bool) -> ColumnChunk:
     start = min(column.dictionary_page_offset or column.data_page_offset, column.data_page_offset)
     packed, unpacked = int(column.total_compressed_size), int(column.total_uncompressed_size)
-    return ColumnChunk(column.path_in_schema[0], start, packed, unpacked, column.type == _INT96)
+    name = column.path_in_schema[0]
+    return ColumnChunk(name, start, packed, unpacked, column.type == _INT96, is_interval)

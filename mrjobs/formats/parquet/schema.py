@@ -1,33 +1,15 @@
 """A Parquet file's columns: their types, and those that its folders' names hold."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
 
-MAGIC = b"PAR1"
-POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-
 Schema = dict[str, pl.DataType]
 
-_ARROW_KEY = b"\x0cARROW:schema"  # As Thrift writes it, after its length.
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-
-
-def read_schema(footer: bytes) -> tuple[Schema, bytes]:
-    """The columns, and the footer under which Polars can read them.
-
-    Arrow adds a schema of its own, which may hold what Polars refuses, such as the time zone
-    +05:30. Parquet's own schema has the same values, in UTC.
-    """
-    if _ARROW_KEY in footer:
-        with suppress(*POLARS_ERRORS):
-            return pl.read_parquet_schema(MAGIC + footer), footer
-        footer = footer.replace(_ARROW_KEY, _ARROW_KEY.lower())
-    return pl.read_parquet_schema(MAGIC + footer), footer
 
 
 def scan(source: Any, schema: Schema, int96: Collection[str]) -> pl.LazyFrame:

@@ -17,14 +17,9 @@ from mrjobs.formats.columns import Columns, find_column, is_optional, lacking
 from mrjobs.formats.faults import Faults
 from mrjobs.formats.kinds import compression_of
 from mrjobs.formats.parquet.convert import convert, python_values, row_text
+from mrjobs.formats.parquet.footer import MAGIC, POLARS_ERRORS, read_schema
 from mrjobs.formats.parquet.row_groups import RowGroup, byte_ranges, read_row_groups, slices
-from mrjobs.formats.parquet.schema import (
-    MAGIC,
-    POLARS_ERRORS,
-    folder_values,
-    read_schema,
-    scan,
-)
+from mrjobs.formats.parquet.schema import folder_values, scan
 from mrjobs.formats.streams import BLOCK_BYTES, ListedFile, decompress
 from mrjobs.protocol.spec import ReadOptions
 from mrjobs.protocol.work import Piece, Span
@@ -108,6 +103,11 @@ class ParquetSplit:
             return
         int96 = {chunk.name for chunk in groups[0].chunks if chunk.is_int96}
         groups = [g._replace(chunks=[c for c in g.chunks if c.name in names]) for g in groups]
+        if interval := next((chunk for chunk in groups[0].chunks if chunk.is_interval), None):
+            raise self._faults.error(
+                f"column {interval.name!r} holds intervals, which Polars cannot read; "
+                "declare `columns` without it"
+            )
         source = self._for_polars(stack, readable, groups, as_stored=readable == footer)
         table = scan(source, schema, int96)
         total, done = sum(group.rows for group in groups), 0

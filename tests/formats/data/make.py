@@ -33,3 +33,9 @@ pq.write_table(pa.table(arrow), HERE / "arrow.parquet", row_group_size=1)
 
 rows = "select '{}'::json doc, 'infinity'::date until, [{'a': 1}] parts"
 duckdb.sql(rows).write_parquet(str(HERE / "duckdb.parquet"))
+
+spans = duckdb.sql("select 1 id, interval 3 day wait, [interval 1 day] waits, 'a' tag")
+spans.write_parquet(str(HERE / "interval.parquet"), field_ids={"wait": 7})
+
+wide = {"id": [1], "wide": pa.array([Decimal("1.5")], pa.decimal256(50, 2)), "tag": ["a"]}
+pq.write_table(pa.table(wide), HERE / "wide_decimal.parquet")
