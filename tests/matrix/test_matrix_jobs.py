@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -79,6 +80,14 @@ def test_a_sidecar_as_a_side_input(save, write):
     sidecar = save('{"rows": 1, "header": true, "sep": ":", "default": 7}', "x.csv.mtd")
     folder = write("matrix", save("1:2\n3:\n"), sides={"mtd": sidecar})
     assert_array_equal(read_matrix(folder), [[3, 7]])
+
+
+@pytest.mark.parametrize("debug", [True, False])
+@pytest.mark.parametrize("name", ["m/x.csv.mtd", "m.mtd"])
+def test_a_sidecar_that_was_not_named_is_refused(save, write, name, debug):
+    data, sidecar = save("1,2\n3,\n", "m/x.csv"), save('{"default": 7}', name)
+    with pytest.raises(MrjobsError, match=f"add --side mtd={re.escape(str(sidecar))}"):
+        write("matrix", data, debug=debug, max_bad_records=5)
 
 
 def test_skipped_rows_leave_no_gap(save, write):
