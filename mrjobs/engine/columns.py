@@ -1,7 +1,7 @@
 """Python values as Polars columns, and back, with every type intact.
 
 A column's dtype says what Python type it holds. Tuples and dicts of one shape are structs, a column
-to each item. Anything else, and any mixture (`1` beside `1.0` or `True`), is `PACKED`: one
+to each item. Anything else, and any mixture (`1` beside `1.0` or `True`), is packed: one
 `packing.pack` a row. Nothing is ever coerced to fit a column.
 """
 
@@ -23,7 +23,6 @@ DType = pl.DataType | DataTypeClass
 
 # Struct fields whose names start with this are ours. A dict with such a key is packed.
 _MARK = "\x01"
-PACKED = pl.Struct({_MARK: pl.Binary})
 
 _NONE = type(None)
 _EPOCH = date(1970, 1, 1)

@@ -70,9 +70,11 @@ def test_a_file_that_became_a_pipe_does_not_block(log, stamp):
 
 
 def test_a_change_of_permissions_or_inode_number_is_no_change(log, stamp):
-    open_as_listed(log, replace(stamp, inode=1), "r/app.log").close()
+    with open_as_listed(log, replace(stamp, inode=1), "r/app.log") as file:
+        assert file.read() == LINES
     log.chmod(0o600)
-    open_as_listed(log, stamp, "r/app.log").close()
+    with open_as_listed(log, stamp, "r/app.log") as file:
+        assert file.read() == LINES
 
 
 def test_a_link_that_now_points_at_the_next_log(log, folder, namespace, write):
