@@ -8,6 +8,7 @@ from itertools import chain
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from mrjobs.blocks import in_blocks
 from mrjobs.limits import KB
 from mrjobs.text import inert
 
@@ -24,8 +25,8 @@ _BLOCK_BYTES = 256 * KB
 
 def send(chunks: Iterable[bytes], media_type: str, save_as: str = "") -> HttpResponseBase:
     """A short file goes whole. A long one streams, but an early error is still a plain refusal."""
-    blocks = _in_blocks(chunks)
-    first = next(blocks)
+    blocks = in_blocks(chunks, _BLOCK_BYTES)
+    first = next(blocks, b"")
     response: HttpResponseBase
     if len(first) < _BLOCK_BYTES:
         response = HttpResponse(first, content_type=media_type)
@@ -43,16 +44,3 @@ def csv_lines(rows: Iterable[Sequence[object]], *, exact: bool) -> Iterator[byte
             inert(cell) if isinstance(cell, str) and not exact else cell for cell in row
         )
         yield line.getvalue().encode()
-
-
-def _in_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The same bytes, in blocks of which only the last is short."""
-    held: list[bytes] = []
-    size = 0
-    for chunk in chunks:
-        held.append(chunk)
-        size += len(chunk)
-        if size >= _BLOCK_BYTES:
-            yield b"".join(held)
-            held, size = [], 0
-    yield b"".join(held)

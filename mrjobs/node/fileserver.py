@@ -12,7 +12,6 @@ import socket
 import socketserver
 import ssl
 import threading
-from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 from urllib.parse import parse_qsl
@@ -20,6 +19,7 @@ from urllib.parse import parse_qsl
 import msgspec
 import xxhash
 
+from mrjobs.blocks import in_blocks
 from mrjobs.errors import InputError, MrjobsError
 from mrjobs.limits import KB, MB
 from mrjobs.node import shuffle
@@ -128,7 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise ValueError(length)
         wanted = msgspec.msgpack.decode(self.rfile.read(length), type=shuffle.Wanted)
         self._begin(200, {"Transfer-Encoding": "chunked"})
-        for chunk in _gathered(shuffle.stream(self.server.site.scratch, wanted)):
+        for chunk in in_blocks(shuffle.stream(self.server.site.scratch, wanted), WRITE_BYTES):
             self.wfile.writelines((b"%x\r\n" % len(chunk), chunk, b"\r\n"))
         self.wfile.write(b"0\r\n\r\n")
 
@@ -148,17 +148,3 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-
-
-def _gathered(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Small chunks joined into fewer writes."""
-    held: list[bytes] = []
-    size = 0
-    for chunk in chunks:
-        held.append(chunk)
-        size += len(chunk)
-        if size >= WRITE_BYTES:
-            yield b"".join(held)
-            held, size = [], 0
-    if size:
-        yield b"".join(held)
