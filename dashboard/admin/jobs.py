@@ -10,10 +10,10 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from dashboard.admin.base import ViewOnlyAdmin
-from dashboard.views.jobs import mentioning
 from mrjobs import wording
 from mrjobs.jobs import lifecycle
 from mrjobs.jobs.models import Attempt, Job, Node, Task
+from mrjobs.jobs.models.job import mentioning
 
 _CHILDREN_SHOWN = 25
 _JOB_DATA = ("spec_data", "plan_data", "summary_data", "failure_data", "result_data")

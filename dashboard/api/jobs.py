@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 import django_filters as filters
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import HttpResponseBase
 from django.urls import reverse
 from drf_spectacular.utils import OpenApiExample, OpenApiParameter
@@ -20,6 +20,7 @@ from mrjobs import builtin, limits
 from mrjobs.errors import UsageError
 from mrjobs.jobs import health, lifecycle, results, store, submission
 from mrjobs.jobs.models import Attempt, Job, Task
+from mrjobs.jobs.models.job import mentioning
 from mrjobs.protocol.spec import JobSpec
 from mrjobs.text import printable
 
@@ -33,11 +34,13 @@ class JobFilter(filters.FilterSet):  # type: ignore[misc]
     program = filters.CharFilter(label="A script's file name, or a built-in's name.")
     since = filters.IsoDateTimeFilter("created_at", "gte", label="Submitted at or after this.")
     search = filters.CharFilter(
-        method="holding", max_length=500, label="An id, or part of a name or dataset."
+        method="holding",
+        max_length=500,
+        label="Part of a name, program or dataset, or the start of an id.",
     )
 
     def holding(self, jobs: QuerySet[Job], name: str, text: str) -> QuerySet[Job]:
-        return jobs.filter(Q(id=text) | Q(name__icontains=text) | Q(dataset__icontains=text))
+        return jobs.filter(mentioning(text))
 
 
 class Jobs(Endpoint):

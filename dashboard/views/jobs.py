@@ -1,7 +1,6 @@
 """The list of jobs, and what can be done to one."""
 
 from django.contrib import messages
-from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
@@ -18,13 +17,9 @@ from dashboard.views.common import (
 )
 from mrjobs.jobs import lifecycle
 from mrjobs.jobs.models import Job
+from mrjobs.jobs.models.job import mentioning
 
 _PAGE_SIZE = 30
-
-
-def mentioning(text: str) -> Q:
-    named = Q(name__icontains=text) | Q(program__icontains=text)
-    return named | Q(dataset__icontains=text) | Q(id__startswith=text)
 
 
 @signed_in

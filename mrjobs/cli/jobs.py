@@ -34,7 +34,7 @@ _ids_argument = click.argument("job_ids", metavar="ID...", nargs=-1, required=Tr
     metavar="STATE",
     help="queued, running, succeeded, failed or cancelled.",
 )
-@click.option("--search", help="Part of a job's name or dataset.")
+@click.option("--search", help="Part of a name, script or dataset, or the start of an id.")
 @click.option("--owner", metavar="USER", help="For staff, who see everyone's.")
 @click.option(
     "--limit", type=click.IntRange(1), default=50, metavar="N", help="How many.", show_default=True

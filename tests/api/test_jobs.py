@@ -38,7 +38,8 @@ def test_jobs_are_filtered_and_paged_newest_first(owner):
         return [job["id"] for job in owner.get(f"/api/jobs/?{query}").json()["results"]]
 
     assert found("search=daily") == [third, first]
-    assert found(f"search={first}") == [first]
+    assert found(f"search={first}") == found(f"search={first[:8]}") == [first]
+    assert found("search=WordCo") == found("program=wordcount") != []
     assert found("state=cancelled&state=failed") == [second]
     assert found("since=2999-01-01T00:00Z") == []
     page = owner.get("/api/jobs/?limit=2").json()

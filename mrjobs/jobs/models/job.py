@@ -23,6 +23,12 @@ def new_job_id() -> str:
     return secrets.token_hex(6)
 
 
+def mentioning(text: str) -> Q:
+    """What a search for jobs matches, wherever it is typed."""
+    named = Q(name__icontains=text) | Q(program__icontains=text)
+    return named | Q(dataset__icontains=text) | Q(id__startswith=text)
+
+
 class JobQuerySet(models.QuerySet["Job"]):
     def visible_to(self, user: Any) -> Self:
         return self if user.is_staff else self.filter(owner=user)
