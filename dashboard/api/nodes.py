@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from rest_framework.exceptions import NotFound
+from rest_framework.exceptions import NotFound, PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -66,8 +66,9 @@ class JoinTokens(Endpoint):
 
     @describe("make_join_token", records.JoinToken, tag="nodes", status=201, body=NewToken)
     def post(self, request: Request) -> Response:
-        """Make a token for `mrjobs node --token`."""
-        self.require_staff("make a join token")
+        """Make a token for `mrjobs node --token`. It is worth the cluster's key."""
+        if not self.user.is_superuser:
+            raise PermissionDenied("only a superuser may make a join token")
         text = nodes.issue_token(self.body(NewToken).label)
         made = next(row for row in self.get_queryset().iterator() if text.startswith(row.prefix))
         return Response(records.copied(records.JoinToken, made, token=text), status=201)

@@ -1,6 +1,7 @@
-"""The cluster's hosts. Everyone may look; staff may add, drain and forget them."""
+"""The cluster's hosts. Everyone may look; staff drain and forget them, superusers add them."""
 
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
@@ -12,6 +13,7 @@ from dashboard.views.common import (
     refusal_as_message,
     signed_in,
     staff_only,
+    user_of,
 )
 from mrjobs.jobs import health
 from mrjobs.jobs import nodes as membership
@@ -29,6 +31,8 @@ def nodes(request: HttpRequest) -> HttpResponse:
 @staff_only
 @require_POST
 def create_join_token(request: HttpRequest) -> HttpResponse:
+    if not user_of(request).is_superuser:  # The token is worth the cluster's key.
+        raise PermissionDenied("Only a superuser may make a join token.")
     return _page(request, membership.issue_token(f"made by {request.user.get_username()}"))
 
 

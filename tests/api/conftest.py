@@ -8,10 +8,10 @@ from dashboard import accounts
 
 
 class Caller(APIClient):
-    def __init__(self, name, *, scripts=False, staff=False):
+    def __init__(self, name, *, scripts=False, staff=False, superuser=False):
         super().__init__(enforce_csrf_checks=True)
         self.default_format = "json"
-        self.user = User.objects.create_user(name, is_staff=staff)
+        self.user = User.objects.create_user(name, is_staff=staff, is_superuser=superuser)
         if scripts:
             self.user.user_permissions.add(Permission.objects.get(codename="run_script"))
         self.token = accounts.issue_token(self.user)[1]
@@ -37,6 +37,11 @@ def outsider(db):
 @pytest.fixture
 def staff(db):
     return Caller("staff", staff=True)
+
+
+@pytest.fixture
+def administrator(db):
+    return Caller("administrator", staff=True, superuser=True)
 
 
 @pytest.fixture

@@ -69,8 +69,9 @@ def test_everyone_sees_nodes_and_only_staff_change_them(node, owner, staff):
     assert staff.get(node).status_code == 404
 
 
-def test_only_staff_handle_join_tokens(owner, staff):
-    made = staff.post("/api/join-tokens/").json()
+def test_superusers_make_join_tokens_and_staff_list_and_revoke_them(owner, staff, administrator):
+    assert staff.post("/api/join-tokens/").status_code == 403
+    made = administrator.post("/api/join-tokens/").json()
     nodes.check_token(made["token"])
     one = f"/api/join-tokens/{made['prefix']}/"
     refused = owner.get("/api/join-tokens/"), owner.post("/api/join-tokens/"), owner.delete(one)

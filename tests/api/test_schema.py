@@ -32,7 +32,7 @@ def test_the_docs_load_nothing_from_elsewhere(owner):
 
 @pytest.mark.django_db(transaction=True)
 def test_no_request_is_a_server_error(owner, settings):
-    owner.user.is_staff = True
+    owner.user.is_staff = owner.user.is_superuser = True
     owner.user.save()
     settings.ALLOWED_HOSTS = ["localhost", "testserver"]
     schema = schemathesis.openapi.from_dict(owner.get("/api/schema/").json())

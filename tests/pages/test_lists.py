@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 
 from benchmarks.pages import addresses, seed
 from mrjobs.jobs import nodes
-from mrjobs.jobs.models import Node
+from mrjobs.jobs.models import JoinToken, Node
 from tests.pages.records import store_job, store_node, words
 
 
@@ -53,10 +53,18 @@ def test_a_folder_names_the_offline_nodes_that_may_hold_more_of_it(owner):
     assert "web2" not in words(owner.get("/datasets/?path=other"))
 
 
-def test_staff_add_drain_and_forget_nodes(staff):
+def test_only_a_superuser_makes_a_join_token(staff, administrator):
+    assert "Make a join token" not in staff.get("/nodes/").text
+    assert staff.post("/nodes/token/").status_code == 403
+    assert staff.post("/admin/jobs/jointoken/add/").status_code == 403
+    assert not JoinToken.objects.exists()
+    assert "Make a join token" in administrator.get("/nodes/").text
+    nodes.check_token(re.search(r"--token (\w+)", administrator.post("/nodes/token/").text)[1])
+
+
+def test_staff_drain_and_forget_nodes(staff):
     store_node(note="low on disk")
     assert "low on disk" in words(staff.get("/nodes/"))
-    nodes.check_token(re.search(r"--token (\w+)", staff.post("/nodes/token/").text)[1])
     staff.post("/nodes/a/drain/")
     assert Node.objects.get().drain_requested
     staff.post("/nodes/a/forget/")
