@@ -16,7 +16,7 @@ _ADVICE = {
     "script": "Fix the script with Edit and resubmit.",
     "input": "Correct the dataset or the read options, with Edit and resubmit.",
     "limit": "Raise the limit or give each task less to do, with Edit and resubmit.",
-    "crash": f"The process running the script died; the attempts' logs may say why. {_RESUME}",
+    "crash": f"The script's process died or gave up; the attempts' logs may say why. {_RESUME}",
     "node": f"Check the nodes. {_RESUME}",
     "read": f"Bring back a node that holds the files. {_RESUME}",
     "fetch": f"Check that the nodes can reach each other. {_RESUME}",

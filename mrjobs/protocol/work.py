@@ -100,7 +100,7 @@ FailureKind = Literal[
     "input",  # A file is malformed, changed or missing.
     "limit",  # Time, memory or another stated limit.
     # These are retried.
-    "crash",  # The runner died; the script or the host may be to blame.
+    "crash",  # The runner died or gave up; the script or the host may be to blame.
     "node",  # The host's own trouble, such as a full disk, or it was lost.
     "read",  # No copy of an input file could be reached.
     "fetch",  # Output of the stage before is gone or damaged: its producer is charged.

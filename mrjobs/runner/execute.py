@@ -16,7 +16,7 @@ from mrjobs.runner.failures import Failed, failure_of
 from mrjobs.runner.servant import Servant
 from mrjobs.runner.stations import Station, Stations
 from mrjobs.runner.supplies import Supplies
-from mrjobs.runner.vetting import is_plausible
+from mrjobs.runner.vetting import is_plausible, sparing_the_host
 from mrjobs.runner.wire import Done, InspectOrder, Order, Places, RunOrder, SampleOrder
 
 INSPECT_SECONDS = 600
@@ -109,6 +109,7 @@ class Execution:
             self._attempt.check()
             if not is_plausible(done, work):
                 raise Failed(_ALTERED)
+            done = sparing_the_host(done, folder)
             servant.check_inputs()
             yield replace(done, failure=servant.trouble or done.failure), station, folder.name
 

@@ -4,7 +4,11 @@ The coordinator adds these figures up, stores them and acts on them. Only an ans
 could have given is passed on.
 """
 
+import shutil
 from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from mrjobs import limits
 from mrjobs.protocol.work import Failure, Outcome, Shape, Work
@@ -14,6 +18,7 @@ _LARGEST_FIGURE = 2**63 // limits.TASKS_PER_JOB  # A whole job's then still fit 
 _LONGEST_TEXT = 64 * limits.KB
 _LONGEST_NAME = 1000
 _MOST_STAGES = 10_000
+_FULL_BELOW = 64 * limits.MB
 
 
 def is_plausible(done: Done, work: Work | None) -> bool:
@@ -26,6 +31,24 @@ def is_plausible(done: Done, work: Work | None) -> bool:
         and (done.shape is None or _is_shape(done.shape))
         and (done.outcome is None or (work is not None and _is_outcome(done.outcome, work)))
     )
+
+
+def sparing_the_host(done: Done, folder: Path) -> Done:
+    """Let a runner blame its host only if the disk under `folder` really is full.
+
+    Such failures rest the node for everyone's jobs, and any script can raise a full disk's error.
+    As a crash it is retried all the same, but counts only against the task.
+    """
+
+    def checked(failure: Failure | None) -> Failure | None:
+        if failure and failure.kind == "node" and shutil.disk_usage(folder).free >= _FULL_BELOW:
+            return replace(failure, kind="crash")
+        return failure
+
+    outcome = done.outcome
+    if outcome and outcome.failure:
+        outcome = replace(outcome, failure=checked(outcome.failure))
+    return replace(done, failure=checked(done.failure), outcome=outcome)
 
 
 def _is_failure(failure: Failure, sources: set[str]) -> bool:

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -231,6 +232,14 @@ def test_in_process_raises_for_the_script_but_not_for_a_splits_wrong_guess(tmp_p
         assert [k for p in splits for k, _ in made.pairs(work(job, pieces=(p,)))] == [1, 2]
         with pytest.raises(ZeroDivisionError):
             made.failure("1 / 0")
+
+
+@pytest.mark.parametrize(("free", "kind"), [(1 << 30, "crash"), (4096, "node")])
+def test_a_script_blames_the_host_only_if_its_disk_is_full(bench, monkeypatch, free, kind):
+    usage = shutil.disk_usage(".")._replace(free=free)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    failure = bench.failure("import errno; raise OSError(errno.ENOSPC, 'no room')")
+    assert (failure.kind, "no room" in failure.message) == (kind, True)
 
 
 @pytest.mark.parametrize(
