@@ -8,7 +8,6 @@ from typing import Any, BinaryIO, Protocol
 from mrjobs.errors import InputError
 from mrjobs.formats.reader import SplitReader
 from mrjobs.matrix.layout import DESCRIPTION_SUFFIX, PARTITION_SUFFIX
-from mrjobs.matrix.sidecar import refuse_if_beside
 from mrjobs.protocol.spec import ReadOptions
 from mrjobs.protocol.work import Piece, Span
 
@@ -17,9 +16,8 @@ from mrjobs.protocol.work import Piece, Span
 class Numbers:
     """`columns = Numbers()`: read every column of a CSV as a number, as `read_matrix` does.
 
-    `map_batch` then receives `NumberRows`. `read`, if given, replaces the job's `--read` options;
-    without it, a file with a sidecar is refused. `fill` is the value of an empty cell, and None
-    refuses one.
+    `map_batch` then receives `NumberRows`. `read`, if given, replaces the job's `--read` options.
+    `fill` is the value of an empty cell, and None refuses one.
     """
 
     read: ReadOptions | None = None
@@ -47,7 +45,5 @@ def open_reader(
     if isinstance(columns, Numbers):
         from mrjobs.matrix.numbers import NumberReader
 
-        if columns.read is None:
-            refuse_if_beside(file, piece.file.path)
         return NumberReader(file, piece, columns.read or read, columns.fill, on_bad)
     return SplitReader(file, piece, read, columns, on_bad)

@@ -1,8 +1,5 @@
 """Apache SystemDS's `FILE.mtd`: JSON that says how to read the CSV beside it."""
 
-from os.path import dirname, isfile
-from typing import BinaryIO
-
 import msgspec
 from msgspec import Struct, field
 
@@ -59,17 +56,3 @@ class Sidecar(Struct, frozen=True):
             separator=self.sep if read.separator is None else read.separator,
             na=(na or None) if read.na is None else read.na,
         )
-
-
-def refuse_if_beside(file: BinaryIO, path: str) -> None:
-    """Raise if `file`, or its folder, has a sidecar. Only one on this machine's disks is seen."""
-    real = getattr(file, "name", None)
-    if not isinstance(real, str):
-        return
-    for here, named in (real, path), (dirname(real), dirname(path)):  # noqa: PTH120
-        # Unlike Path.is_file, this does not raise where the task may not look.
-        if named and isfile(here + SUFFIX):  # noqa: PTH113
-            raise InputError(
-                f"a SystemDS sidecar says how to read this; add --side mtd={named}{SUFFIX}",
-                path=path,
-            )

@@ -18,12 +18,15 @@ from mrjobs.storage.patterns import could_match, root_of
 class Search:
     def __init__(
         self, questions: Questions, patterns: Sequence[str], output: str | None = None,
-        *, for_reading: bool = True,
+        *, optional: Sequence[str] = (), for_reading: bool = True,
     ) -> None:  # fmt: skip
         self.waiting = ""
         self.listings: dict[str, Listing] = {}
         self._questions = questions
-        self._question = ListFiles(tuple(patterns), output, for_reading)
+        self._question = ListFiles(
+            tuple(dict.fromkeys((*patterns, *optional))), output, for_reading
+        )
+        self._required = patterns
         self._roots: dict[tuple[RootInfo, ...], list[RootInfo]] = {}
         self._dataset: Dataset | None = None
         self._remembered: dict[str, list[str]] = {}
@@ -132,7 +135,7 @@ class Search:
         self._checked = True
         names = sorted({root.name for node in world.nodes.values() for root in node.info.roots})
         known = f"the roots are {some(names, 20)}" if names else "start one with --root NAME=DIR"
-        for pattern in self._question.patterns:
+        for pattern in self._required:
             if not any(could_match(pattern, name) for name in names):
                 problem = f"unknown root: no node exports a folder that {pattern} could be in"
                 raise Unanswerable(Failure("input", f"{problem}; {known}"))

@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 from mrjobs.protocol.messages import Inspect, Inspected
 from mrjobs.protocol.work import Failure, Shape, Side
-from mrjobs.scheduling import packing
+from mrjobs.scheduling import packing, sidecars
 from mrjobs.scheduling.dataset import Dataset, Found
 from mrjobs.scheduling.plans import JobPlan, Request, TaskPlan
 from mrjobs.scheduling.questions import Questions, Unanswerable
@@ -40,7 +40,8 @@ class Survey:
         self._spec = spec = request.spec
         self._deadline = now + spec.wait_for_nodes
         patterns = dict.fromkeys((*spec.patterns, *spec.sides.values()))
-        self._search = Search(self.questions, list(patterns), spec.output)
+        self._optional = [each for each in sidecars.patterns_for(spec) if each not in patterns]
+        self._search = Search(self.questions, list(patterns), spec.output, optional=self._optional)
         self._inspector: Node | None = None
         self._refusals: Counter[str] = Counter()
         self._shape: Shape | None = None
@@ -56,7 +57,7 @@ class Survey:
         if self._has_every_node(world):  # Time spent listing or hashing is not spent waiting.
             self._deadline = world.now + self._spec.wait_for_nodes
         # The script's top level may open its side inputs, which must be listed first.
-        shape = None if self._spec.sides else self._inspect(world, {})
+        shape = None if self._spec.sides or self._optional else self._inspect(world, {})
         if dataset is None:
             self.waiting = self._search.waiting
             return None
@@ -79,10 +80,13 @@ class Survey:
         if known and known.dataset is dataset and known.excused == excused:
             return known
         self._check_matches(dataset, excused=excused)
-        inputs, sides = self._inputs(dataset), self._side_files(world, dataset)
+        self._check_sides_whole(world, dataset)
+        paths = self._spec.sides | sidecars.as_side(self._spec, dataset)
+        inputs = self._inputs(dataset)
+        sides = {name: dataset.matching([path]) for name, path in paths.items()}
         files = [*(found for found, _ in inputs), *(f for each in sides.values() for f in each)]
         described = {
-            name: Side(self._spec.sides[name], tuple(found.file for found in each))
+            name: Side(paths[name], tuple(found.file for found in each))
             for name, each in sides.items()
         }
         self._selection = _Selection(dataset, excused, inputs, described, files)
@@ -151,6 +155,8 @@ class Survey:
 
     def _check_matches(self, dataset: Dataset, *, excused: bool) -> None:
         for pattern, is_missing in dataset.empty_patterns():
+            if pattern in self._optional:
+                continue
             shown = without_credentials(pattern)
             hints = "".join(f"; {note}" for note in dataset.notes)
             if pattern in self._spec.sides.values():
@@ -174,7 +180,7 @@ class Survey:
             ]
         return sorted(inputs, key=lambda each: each[0].path)
 
-    def _side_files(self, world: World, dataset: Dataset) -> dict[str, list[Found]]:
+    def _check_sides_whole(self, world: World, dataset: Dataset) -> None:
         """Whole even under --allow-missing: half a lookup table gives wrong rows, not fewer."""
         sides = Position.start(enumerate(self._spec.sides.values()))
         for path in self._search.absences(world, dataset)[1] if self._spec.sides else ():
@@ -184,7 +190,6 @@ class Survey:
             )
             if is_promised_side or sides.enter(path).patterns:
                 _refuse(f"no reachable copy of {path}, which is part of a side input")
-        return {name: dataset.matching([path]) for name, path in self._spec.sides.items()}
 
     def _inspect(self, world: World, sides: dict[str, Side]) -> Shape | None:
         if self._shape:

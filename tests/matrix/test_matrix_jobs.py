@@ -82,12 +82,19 @@ def test_a_sidecar_as_a_side_input(save, write):
     assert_array_equal(read_matrix(folder), [[3, 7]])
 
 
-@pytest.mark.parametrize("debug", [True, False])
-@pytest.mark.parametrize("name", ["m/x.csv.mtd", "m.mtd"])
-def test_a_sidecar_that_was_not_named_is_refused(save, write, name, debug):
-    data, sidecar = save("1,2\n3,\n", "m/x.csv"), save('{"default": 7}', name)
+@pytest.mark.parametrize("dataset", ["m/x.csv", "m"])
+def test_the_datasets_own_sidecar_is_honoured(save, write, tmp_path, dataset):
+    save("1,2\n3,\n", "m/x.csv"), save('{"default": 7}', f"{dataset}.mtd")
+    assert_array_equal(read_matrix(write("matrix", tmp_path / dataset)), [[1, 2], [3, 7]])
+
+
+@pytest.mark.parametrize(("dataset", "name"), [("m", "m/x.csv.mtd"), ("m/x.csv", "m.mtd")])
+def test_a_sidecar_of_more_or_less_than_the_dataset_must_be_named(
+    save, write, tmp_path, dataset, name
+):
+    _, sidecar = save("1,2\n3,\n", "m/x.csv"), save('{"default": 7}', name)
     with pytest.raises(MrjobsError, match=f"add --side mtd={re.escape(str(sidecar))}"):
-        write("matrix", data, debug=debug, max_bad_records=5)
+        write("matrix", tmp_path / dataset, max_bad_records=5)
 
 
 def test_skipped_rows_leave_no_gap(save, write):
