@@ -137,6 +137,16 @@ def test_a_repeated_join_keeps_the_incarnation_and_a_restart_raises_it(db):
     assert join("one") == first < join("two")
 
 
+def test_a_listing_is_remembered_even_before_the_next_tick(stage):
+    stage.submit()
+    stage.tick()
+    stage.beat(leaving=True)
+    job = stage.submit("d/x", wait_for_nodes=0)
+    stage.coordinator.wake(job.id)
+    job.refresh_from_db()
+    assert job.error.startswith("no reachable copy of d/x;")
+
+
 def test_a_forgotten_node_is_told_to_leave(stage):
     nodes.forget(Node.objects.get())
     stage.coordinator.wake("")

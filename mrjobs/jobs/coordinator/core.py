@@ -3,8 +3,9 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from django.db import DataError, IntegrityError, connection
 from django.db import Error as DatabaseError
@@ -60,10 +61,7 @@ class Coordinator:
             self._follow_jobs()
             self._handle(events.Tick())
             self._store_summaries()
-            while self._listings:
-                (node, patterns), paths = self._listings.popitem()
-                with suppress(OSError):
-                    listings.remember(node, patterns, paths)
+            self._store_listings()
             health.mark_coordinator_alive()
 
     def _set_clock(self) -> None:
@@ -76,7 +74,8 @@ class Coordinator:
     @property
     def _scheduler(self) -> Scheduler:
         if self._cached is None:
-            self._cached = Scheduler(loading.surroundings(), rebuilding=True)
+            outside = replace(loading.surroundings(), last_listing=self._last_listing)
+            self._cached = Scheduler(outside, rebuilding=True)
             for node in loading.known_nodes():
                 self._handle(node)
             self._follow_jobs()
@@ -108,7 +107,9 @@ class Coordinator:
                 case events.NodeChanged():
                     recording.record_node(instruction.node)
                 case events.ListingSeen():
-                    self._listings[instruction.node, instruction.patterns] = instruction.paths
+                    key = instruction.node, instruction.patterns
+                    self._listings.pop(key, None)  # The newest goes last.
+                    self._listings[key] = instruction.paths
                 case _:
                     changes[instruction.job].append(instruction)
         overtaken = []
@@ -175,6 +176,17 @@ class Coordinator:
         kept = Job.objects.filter(resumable, id__in=jobs).values_list("id", flat=True)
         if released := jobs.difference(kept):
             self._courier.to_node(node, Tidy(release=tuple(released)))
+
+    def _store_listings(self) -> None:
+        """Left for the tick, so that starting a job does not wait for the disk."""
+        unstored, self._listings = self._listings, {}
+        for (node, patterns), paths in unstored.items():
+            with suppress(OSError):
+                listings.remember(node, patterns, paths)
+
+    def _last_listing(self, node: str, patterns: Sequence[str]) -> list[str]:
+        self._store_listings()
+        return listings.recall(node, patterns)
 
     def _store_summaries(self) -> None:
         scheduler = self._scheduler
