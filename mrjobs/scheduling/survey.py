@@ -56,12 +56,12 @@ class Survey:
         self._check_options(world)
         if self._has_every_node(world):  # Time spent listing or hashing is not spent waiting.
             self._deadline = world.now + self._spec.wait_for_nodes
+        missed = None if dataset is None else self._missed(world, dataset)
         # The script's top level may open its side inputs, which must be listed first.
         shape = None if self._spec.sides or self._optional else self._inspect(world, {})
         if dataset is None:
             self.waiting = self._search.waiting
             return None
-        missed = self._missed(world, dataset)
         if missed is None:
             return None
         chosen = self._select(world, dataset, excused=bool(missed))
@@ -212,7 +212,8 @@ class Survey:
         reply = self.questions.reply(
             world, "inspect", name, lambda: question, mentions, any_node=True
         )
-        self.waiting = f"loading the script on {name}"
+        if not isinstance(reply, Inspected):
+            self.waiting = f"loading the script on {name}"
         self._shape = reply.shape if isinstance(reply, Inspected) else None
         return self._shape
 
