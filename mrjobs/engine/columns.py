@@ -53,7 +53,7 @@ def to_python(column: pl.Series) -> list[Any]:
     parts = fields(column)
     if _MARK in parts:
         data = parts[_MARK].fill_null(b"\xc0") if parts[_MARK].has_nulls() else parts[_MARK]
-        return list(map(packing.unpack, data.to_list()))
+        return packing.unpack_all(data.to_list())
     rows = zip(*map(to_python, parts.values()), strict=True)
     values: list[Any]
     if is_tuple(column.dtype):

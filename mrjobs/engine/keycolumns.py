@@ -53,18 +53,19 @@ def buckets(encoded: pl.Series) -> np.ndarray:
 def order(encoded: pl.Series) -> np.ndarray:
     """The positions that sort the keys, with equal keys left in their order."""
     if len(encoded) < 10 * _FEW:
-        listed = encoded.to_list()
-        return np.array(sorted(range(len(listed)), key=listed.__getitem__), np.intp)
+        return _order_in_python(encoded)
     groups = Groups.of(encoded)
     if groups.count == len(encoded):
-        return _order_distinct(encoded)
+        return order_distinct(encoded)
     ranks = np.empty(groups.count, np.intp)
-    ranks[_order_distinct(encoded.gather(groups.firsts))] = np.arange(groups.count)
+    ranks[order_distinct(encoded.gather(groups.firsts))] = np.arange(groups.count)
     return stable_order(ranks.take(groups.ids))
 
 
-def _order_distinct(encoded: pl.Series) -> np.ndarray:
+def order_distinct(encoded: pl.Series) -> np.ndarray:
     """Polars compares strings slowly, so it gets only those that 16 bytes cannot tell apart."""
+    if len(encoded) < 10 * _FEW:
+        return _order_in_python(encoded)
     ends = zip(cast(bytes, encoded.min()), cast(bytes, encoded.max()), strict=False)
     shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], ends))
     words = _words(encoded, shared)
@@ -98,6 +99,11 @@ def _in_ties(tied: np.ndarray) -> np.ndarray:
 def changes(encoded: pl.Series) -> np.ndarray:
     """For each key but the first, whether it differs from the one before."""
     return (encoded.slice(1) != encoded.slice(0, len(encoded) - 1)).to_numpy()
+
+
+def _order_in_python(encoded: pl.Series) -> np.ndarray:
+    listed = encoded.to_list()
+    return np.array(sorted(range(len(listed)), key=listed.__getitem__), np.intp)
 
 
 def _order_in_polars(encoded: pl.Series) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -15,6 +16,17 @@ Place = tuple[Any, ...]
 class Run(NamedTuple):
     first: Place  # No row sorts before this. The run is not opened until the merge gets there.
     chunks: list[Callable[[], pl.DataFrame]]
+
+    def joined(self, count: int) -> "Run":
+        """The same rows, read `count` chunks at a time."""
+        if count <= 1:
+            return self
+        starts = range(0, len(self.chunks), count)
+        return Run(self.first, [partial(_read_all, self.chunks[n : n + count]) for n in starts])
+
+
+def _read_all(chunks: list[Callable[[], pl.DataFrame]]) -> pl.DataFrame:
+    return frames.stack([read() for read in chunks])
 
 
 def merge(runs: Iterable[Run], by: tuple[str, ...]) -> Iterator[list[pl.DataFrame]]:

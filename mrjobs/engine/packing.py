@@ -7,6 +7,8 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
+from operator import countOf
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -27,6 +29,8 @@ _VALUE_TYPES = (
 _TUPLE, _SET, _FROZENSET, _DICT, _COUNTER, _ORDERED, _ARRAY = range(1, 8)
 _BIG_INT, _ODD_TEXT, _DATE, _DATETIME, _TIMEDELTA, _DECIMAL = range(8, 14)
 
+_SMALL_ARRAY_BYTES = 4096  # Up to here, describing an array costs more than copying it.
+
 _encode = msgpack.Encoder().encode
 
 
@@ -43,6 +47,8 @@ class Packed(bytes):
 def pack(value: object) -> bytes:
     if type(value) is Packed:
         return value
+    if type(value) is np.ndarray and value.nbytes <= _SMALL_ARRAY_BYTES:
+        return _array_head(value.dtype, value.shape) + value.tobytes()
     try:
         return _encode(_prepare(value, 0, PLAIN))
     except (OverflowError, UnicodeEncodeError):
@@ -57,6 +63,19 @@ def pack_all(values: list[Any], types: set[type]) -> list[bytes]:
         except (OverflowError, UnicodeEncodeError):
             pass
     return list(map(pack, values))
+
+
+def unpack_all(packed: list[bytes]) -> list[Any]:
+    """Small arrays of one shape, as vectors usually are, are read in one go."""
+    first = unpack(packed[0]) if packed else None
+    if type(first) is np.ndarray and first.ndim and 0 < first.nbytes <= _SMALL_ARRAY_BYTES:
+        head, width = _array_head(first.dtype, first.shape), len(packed[0])
+        if countOf(map(len, packed), width) == len(packed):
+            rows = np.frombuffer(b"".join(packed), np.uint8).reshape(len(packed), width)
+            if (rows[:, : len(head)] == np.frombuffer(head, np.uint8)).all():
+                arrays = rows[:, len(head) :].copy().view(first.dtype)
+                return list(arrays.reshape(len(packed), *first.shape))
+    return list(map(unpack, packed))
 
 
 def python_scalar(value: Any) -> Any:
@@ -126,6 +145,14 @@ def _array(array: np.ndarray) -> msgpack.Ext:
     if array.dtype.kind not in "biufcmMSU":
         raise Unsupported(f"a value cannot be a NumPy array of dtype {array.dtype}; use .tolist()")
     return _extension(_ARRAY, (array.dtype.str, array.shape, array.tobytes()))
+
+
+@lru_cache(maxsize=1024)
+def _array_head(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+    """What comes before the data, in every packed array of this dtype and shape."""
+    blank = np.empty(shape, dtype)
+    whole = _encode(_array(blank))
+    return whole[: len(whole) - blank.nbytes]
 
 
 def _integer(value: int) -> object:

@@ -19,6 +19,8 @@ from mrjobs.engine.tables import kinds
 from mrjobs.engine.tables.kinds import Kind
 from mrjobs.errors import UsageError
 
+_WINDOW_CHUNKS = 16
+
 
 class About(Struct, array_like=True):
     """What a part says of its rows, so that a table's columns are known without reading them."""
@@ -107,7 +109,9 @@ class Parts:
         """The rows in the result's order, a window at a time."""
         runs, skipped = self._runs_near(offset)
         offset -= skipped
-        for window in merging.merge(runs, (self._by,)):
+        # Each window costs some milliseconds whatever its size, but a page wants little.
+        ahead = _WINDOW_CHUNKS // max(1, len(runs)) if limit is None else 1
+        for window in merging.merge([run.joined(ahead) for run in runs], (self._by,)):
             count = sum(map(len, window))
             if offset < count and limit != 0:
                 rows = self.sort(window).slice(offset, limit)

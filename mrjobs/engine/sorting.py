@@ -49,30 +49,37 @@ class Sorter:
         self._pile = frames.Pile()
         self._runs: list[Spill] = []
         self._arrived = 0
+        self._distinct = False  # Whether no key is in the pile twice.
 
     def add(self, rows: pl.DataFrame, ranks: np.ndarray) -> None:
         self._pile_up(rows, ranks)
+        self._distinct = False
         if self._pile.size >= self._budget.sort:
             self.shrink()
             if self._pile.size >= self._budget.sort // 2:
-                self._runs.append(self._spill([_sorted(self._pile.take())]))
+                self._runs.append(self._spill([self._take_sorted()]))
 
     def shrink(self) -> None:
         if self._shrink and len(self._pile) > 1:
             rows = self._shrink(self._pile.take())
             self._pile_up(rows, np.zeros(len(rows), np.uint64))
+            self._distinct = True
 
     def windows(self) -> Iterator[pl.DataFrame]:
         """All the rows, sorted."""
         if self._pile and not self._runs:
-            yield from frames.slices(_sorted(self._pile.take()), self._budget.window)
+            yield from frames.slices(self._take_sorted(), self._budget.window)
             return
         if self._pile:
-            self._runs.append(self._spill([_sorted(self._pile.take())]))
+            self._runs.append(self._spill([self._take_sorted()]))
         while (count := self._fan_in()) < len(self._runs):
             self._runs = [*self._runs[count:], self._spill(_merged(self._runs[:count]))]
         for window in _merged(self._runs):
             yield from frames.slices(window, self._budget.window)
+
+    def _take_sorted(self) -> pl.DataFrame:
+        rows = self._pile.take()
+        return rows[keycolumns.order_distinct(rows[KEY])] if self._distinct else _sorted(rows)
 
     def _pile_up(self, rows: pl.DataFrame, ranks: np.ndarray) -> None:
         arrival = np.arange(self._arrived, self._arrived + len(rows), dtype=np.uint64)

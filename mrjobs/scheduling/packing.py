@@ -98,7 +98,7 @@ class _Packer:
         file, weight = found.file, _weight(found)
         key = (tuple(file.copies), file.holders)
         pack = self._open.get(key)
-        if pack and weight >= self._target:
+        if pack and self._is_better_apart(pack, weight):
             self._close(key)
             pack = None
         if pack is None:
@@ -109,6 +109,12 @@ class _Packer:
             pack.shares[node] += share
         if len(pack.pieces) >= self._most_files or self._ends_pack(pack, file.path, weight):
             self._close(key)
+
+    def _is_better_apart(self, pack: _Pack, weight: int) -> bool:
+        """Whether one more file would leave a pack further from the target than it is."""
+        if self._stable:
+            return weight >= self._target
+        return pack.weight + weight / 2 > self._target
 
     def _ends_pack(self, pack: _Pack, path: str, weight: int) -> bool:
         if not self._stable:

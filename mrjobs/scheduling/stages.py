@@ -13,9 +13,9 @@ from mrjobs.scheduling.plans import JobPlan, Request, TaskPlan
 from mrjobs.scheduling.state import Job, Stage, Task, World, objection
 from mrjobs.wording import counted
 
-# Less input than this is not worth another reducer; more than this is too much for one.
+# Less input than this is not worth another reducer; more than this would not sort in memory.
 _FEWEST_BYTES, _FEWEST_RECORDS = 1 * MB, 40_000
-_MOST_BYTES, _MOST_RECORDS = 256 * MB, 16_000_000
+_MOST_BYTES, _MOST_RECORDS = 64 * MB, 2_500_000
 
 
 def adopt(world: World, job: Job, plan: JobPlan) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mrjobs.engine import columns
+from mrjobs.engine import columns, packing
 from mrjobs.engine.budget import Budget
 from mrjobs.engine.buffer import Buffer
 from tests.engine.harness import typed
@@ -206,3 +206,20 @@ def test_days_beyond_pythons_are_refused_when_emitted(make, given, dtype, value)
     assert make(script).run().to_dict() == {0: 3}
     given.frame = pl.DataFrame({"v": (edges.cast(pl.Int32) + 1).cast(pl.Date).cast(dtype)})
     assert "years 1 to 9999" in make(script).failure().message
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        [np.arange(6.0).reshape(2, 3) + n for n in range(3)],
+        [np.arange(2), np.arange(2.0), np.arange(2)],
+        [np.zeros((2, 3)), np.ones((3, 2))],
+        [np.array(["ab"]), np.array(["cd"])],
+    ],
+)
+def test_arrays_read_together_keep_their_own_type_and_memory(arrays):
+    read = packing.unpack_all([packing.pack(array) for array in arrays])
+    read[0].flat[0] = read[0].flat[-1]
+    arrays[0].flat[0] = arrays[0].flat[-1]
+    for got, sent in zip(read, arrays, strict=True):
+        np.testing.assert_array_equal(got, sent, strict=True)

@@ -51,6 +51,11 @@ def test_a_large_file_fills_every_slot_a_whole_number_of_times():
     assert len(tasks_of({"d/x.txt": 119 * MB}, slots=3)) == 6
 
 
+def test_files_of_nearly_equal_size_are_not_doubled_up():
+    sizes = {f"d/{n}.txt": 15 * MB + n for n in range(4)}
+    assert [len(task.pieces) for task in tasks_of(sizes, slots=2)] == [1, 1, 1, 1]
+
+
 def test_a_mapper_gets_at_most_fifty_files():
     tasks = tasks_of({f"d/{n:03}.jpg": 10 for n in range(120)}, WHOLE_FILES)
     assert [len(task.pieces) for task in tasks] == [50, 50, 20]
