@@ -16,4 +16,5 @@ def files_of(folder: Path) -> list[str]:
 def bytes_a_partition(folder: Path) -> int:
     """Two partitions a core, but none so large as to strain memory."""
     total = sum(file.stat().st_size for file in folder.iterdir())
-    return min(max(total // (2 * CORES) + 1, 2**16), 2**26)
+    # Rounded down: Dask makes three partitions of a file that is a byte short of four.
+    return min(max(total // (2 * CORES), 2**16), 2**26)
