@@ -34,7 +34,10 @@ def write(chunks: Iterable[bytes]) -> None:
     try:
         sys.stdout.flush()
         for chunk in chunks:
-            sys.stdout.buffer.write(chunk)
+            # Under PYTHONUNBUFFERED a write may stop short, and only the next one says why.
+            left = memoryview(chunk)
+            while left:
+                left = left[sys.stdout.buffer.write(left) :]
         sys.stdout.buffer.flush()
     except OSError as error:
         # Python flushes once more as it exits, and would complain.

@@ -82,7 +82,8 @@ def start(env, folder, *words):
 
 def test_a_closed_pipe_ends_it_quietly(alone, write, tmp_path):
     write("in.txt", " ".join(map(str, range(50_000))))
-    with start(alone, tmp_path, "run", "wordcount", "in.txt") as process:
+    unbuffered = alone | {"PYTHONUNBUFFERED": "1"}
+    with start(unbuffered, tmp_path, "run", "wordcount", "in.txt") as process:
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
