@@ -35,11 +35,12 @@ def write_whole(path: Path, chunks: Iterable[bytes], *, durable: bool = False) -
     finally:
         Path(temporary).unlink(missing_ok=True)
     if durable:
-        sync_folder(path.parent)
+        flush_to_disk(path.parent)
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def flush_to_disk(path: Path) -> None:
+    """Make a file's bytes, or the names in a folder, outlast a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import xxhash
 
 from mrjobs.errors import UsageError
-from mrjobs.home import private_folder, sync_folder, write_whole
+from mrjobs.home import flush_to_disk, private_folder, write_whole
 from mrjobs.jobs import store
 from mrjobs.jobs.models import Attempt, Job
 from mrjobs.jobs.models.fields import decode
@@ -35,7 +35,7 @@ def receive_part(job: str, attempt: str, chunks: Iterable[bytes], checksum: str)
     write_whole(folder / attempt, checked())
     # Flushed after the rename, which lets one journal commit cover all three.
     for path in (folder / attempt, folder, folder.parent):
-        sync_folder(path)
+        flush_to_disk(path)
 
 
 def drop_other_parts(job: str, manifest: ResultManifest) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from mrjobs.home import sync_folder
+from mrjobs.home import flush_to_disk
 from mrjobs.limits import KB, MB
 from mrjobs.protocol.files import Stamp
 from mrjobs.storage.names import is_within, join
@@ -272,7 +272,7 @@ class LocalStore:
 
     def sync(self, folder: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            sync_folder(Path(folder))
+            flush_to_disk(Path(folder))
 
     def remove(self, folder: str, *, recursive: bool) -> None:
         if recursive:

@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path, PurePosixPath
 
 from mrjobs.errors import MrjobsError, UsageError
-from mrjobs.home import private_folder, sync_folder
+from mrjobs.home import flush_to_disk, private_folder
 from mrjobs.limits import MB
 from mrjobs.site.addresses import DATABASE_FILE
 from mrjobs.version import __version__
@@ -47,7 +47,7 @@ def write(home: Path, target: Path, *, with_database: bool) -> int:
                 files[DATABASE_FILE] = _snapshot(home / DATABASE_FILE, work / DATABASE_FILE)
             count = _pack(files | dict(_kept_files(home)), work / "archive")
             (work / "archive").replace(target)
-        sync_folder(target.parent)
+        flush_to_disk(target.parent)
     except (OSError, sqlite3.Error) as error:
         raise MrjobsError(f"could not write {target}: {error}") from None
     return count - 1
@@ -64,7 +64,7 @@ def extract(source: Path, home: Path) -> int:
             raise MrjobsError(f"could not restore {source}: {error}") from None
         for entry in Path(name).iterdir():
             entry.rename(home / entry.name)
-    sync_folder(home)
+    flush_to_disk(home)
     return count
 
 
