@@ -1,6 +1,8 @@
-"""Quantities as people say them."""
+"""Quantities and lists as people say them."""
 
+from collections.abc import Collection
 from datetime import timedelta
+from itertools import islice
 
 _SIZE_UNITS = ("kB", "MB", "GB", "TB", "PB")
 
@@ -40,3 +42,8 @@ def percent(fraction: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def some(names: Collection[str], most: int = 10) -> str:
+    shown = ", ".join(islice(names, most))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -14,7 +14,7 @@ from mrjobs.protocol.messages import Answer
 from mrjobs.scheduling import events, membership
 from mrjobs.scheduling.questions import Questions
 from mrjobs.scheduling.state import World
-from mrjobs.scheduling.words import some
+from mrjobs.wording import some
 
 T = TypeVar("T")
 

@@ -28,9 +28,9 @@ from mrjobs.scheduling.search import Search
 from mrjobs.scheduling.stages import usable_slots
 from mrjobs.scheduling.state import World
 from mrjobs.scheduling.survey import Expansion, Survey
-from mrjobs.scheduling.words import some
 from mrjobs.storage.names import is_within
 from mrjobs.storage.patterns import normalise
+from mrjobs.wording import some
 
 _SCRIPT_SECONDS = 30.0
 _SAMPLE_FILES = 5

@@ -4,6 +4,7 @@ uploads/DIGEST          scripts and shipped files
 results/JOB/ATTEMPT     a result's parts, listed by the manifest in the job's row
 parcels/DIGEST          messages too large for the broker; short-lived
 listings/NODE/…         what each node held when last asked; can be deleted
+run/last-tick           touched by the coordinator, to show that it is alive
 """
 
 import hashlib

@@ -120,6 +120,11 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     sources: tuple[str, ...] = ()  # For "fetch": the attempts whose output could not be used.
     unreachable: tuple[str, ...] = ()  # For "fetch" and "read": nodes that did not answer at all.
 
+    @property
+    def is_final(self) -> bool:
+        """Whether it would happen again anywhere, so that another try is no use."""
+        return self.kind in ("script", "input", "limit")
+
     def __str__(self) -> str:
         place = f"{self.path}, line {self.line}" if self.line else self.path
         parts = (

@@ -8,9 +8,9 @@ from mrjobs import limits
 from mrjobs.protocol.files import Block, DataFile, Listing, Stamp
 from mrjobs.protocol.work import Failure
 from mrjobs.scheduling.questions import Unanswerable
-from mrjobs.scheduling.words import some
 from mrjobs.storage.hosts import canonical
 from mrjobs.storage.patterns import is_literal
+from mrjobs.wording import some
 
 HostMatch = Callable[[Sequence[str]], str | None]
 

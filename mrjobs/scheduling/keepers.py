@@ -14,8 +14,8 @@ _MOST_HINTS = 1_000_000
 
 def is_reusable(stage: Stage) -> bool:
     job = stage.job
-    writes_output = stage.final and job.program.output is not None
-    return job.plan.shape.reuse and job.request.spec.reuse and not (stage.index or writes_output)
+    wanted = job.plan.shape.reuse and job.request.spec.reuse
+    return wanted and not (stage.index or stage.writes_output)
 
 
 def steer(world: World, stage: Stage) -> None:

@@ -44,7 +44,6 @@ def work_of(attempt: Attempt) -> Work:
     pieces = task.plan.pieces
     if attempt.exact:
         pieces = (replace(pieces[0], start=task.start, exact=True),)
-    writes_output = stage.final and job.program.output is not None
     return Work(
         attempt=attempt.id,
         program=job.program,
@@ -55,7 +54,7 @@ def work_of(attempt: Attempt) -> Work:
         sources=_sources(stage.before) if stage.before else (),
         buckets=task.plan.buckets,
         reusable=keepers.is_reusable(stage),
-        output_via=job.plan.output_via if writes_output else None,
+        output_via=job.plan.output_via if stage.writes_output else None,
     )
 
 

@@ -12,7 +12,7 @@ from mrjobs.scheduling import ending
 from mrjobs.scheduling.events import PlanChanged
 from mrjobs.scheduling.questions import Questions, Unanswerable
 from mrjobs.scheduling.state import Job, World, exports_writable
-from mrjobs.scheduling.words import some
+from mrjobs.wording import some
 
 
 @dataclass(slots=True)

@@ -10,7 +10,6 @@ from mrjobs.scheduling.plans import Request
 from mrjobs.scheduling.state import World
 
 _REPEAT_SECONDS, _LONGEST_REPEAT_SECONDS = 2.0, 15.0
-_PASSING_KINDS = ("crash", "node", "read", "fetch", "cancelled")
 
 
 class Unanswerable(Exception):
@@ -68,7 +67,7 @@ class Questions:
             asked.refusals += 1
             failure = asked.reply.failure
             refusals = self.refusals(topic).total() if any_node else asked.refusals
-            if failure.kind not in _PASSING_KINDS or refusals >= self._spec.max_attempts:
+            if failure.is_final or refusals >= self._spec.max_attempts:
                 raise Unanswerable(failure)
             asked.reply = None
         if asked.reply is None and world.now >= asked.due:

@@ -45,7 +45,7 @@ def lose_outputs(world: World, job: Job, name: str) -> None:
     if job.plan.publishing:
         return
     for stage in job.stages:
-        if job.stages_output or not stage.final:  # A result is safe on the server.
+        if job.output_on_nodes or not stage.final:  # A result is safe on the server.
             for task in list(stage.outputs_on.get(name, ())):
                 _lose(world, task, name, f"its output was on {name}, which went offline")
 

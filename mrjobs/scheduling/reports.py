@@ -8,14 +8,12 @@ from mrjobs.scheduling import ending, keepers, ledger, recovery, stages
 from mrjobs.scheduling.state import Attempt, Task, World
 from mrjobs.wording import counted
 
-FINAL_KINDS = ("script", "input", "limit")
-
 
 def receive(world: World, attempt: Attempt, outcome: Outcome) -> None:
     task = attempt.task
     attempt.outcome = replace(outcome, log="") if outcome.log else outcome
     _measure_link(world, outcome)
-    if outcome.failure and outcome.failure.kind not in FINAL_KINDS:
+    if outcome.failure and not outcome.failure.is_final:
         ledger.move(world, attempt, "failed", str(outcome.failure), outcome.log)
         recovery.retry(world, attempt, outcome.failure)
     else:

@@ -10,9 +10,9 @@ from mrjobs.scheduling.dataset import Dataset, Found, conflict
 from mrjobs.scheduling.events import ListingSeen
 from mrjobs.scheduling.questions import Questions, Unanswerable
 from mrjobs.scheduling.state import Node, World
-from mrjobs.scheduling.words import some
 from mrjobs.storage.hosts import HostMatcher
 from mrjobs.storage.patterns import could_match, root_of
+from mrjobs.wording import some
 
 
 class Search:

@@ -24,7 +24,7 @@ def adopt(world: World, job: Job, plan: JobPlan) -> None:
     job.program = job.request.program(plan.sides)
     job.missed = dict.fromkeys(plan.missed)
     is_on_nodes = not (plan.output_via or world.outside.standalone)
-    job.stages_output = job.program.output is not None and is_on_nodes
+    job.output_on_nodes = job.program.output is not None and is_on_nodes
 
 
 def build(world: World, job: Job, plans: Sequence[TaskPlan]) -> Stage:

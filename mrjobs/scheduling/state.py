@@ -1,4 +1,4 @@
-"""The scheduler's memory. It is a cache of the database, and only `ledger` moves it on."""
+"""The scheduler's memory. A cache of the database; `ledger` changes the states of its tasks."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Sequence
@@ -159,6 +159,10 @@ class Stage:
     def before(self) -> "Stage | None":
         return self.job.stages[self.index - 1] if self.index else None
 
+    @property
+    def writes_output(self) -> bool:
+        return self.final and self.job.program.output is not None
+
     def accepts(self, node: Node) -> bool:
         return node.works and not self.objection(node)
 
@@ -169,7 +173,7 @@ class Stage:
             return "it is --local-only"
         if self.pinned and self.pinned != node.name:
             return f"it cannot reach {self.pinned}"
-        if self.final and job.stages_output and not exports_writable(node, job.program.output):
+        if self.final and job.output_on_nodes and not exports_writable(node, job.program.output):
             return f"it has no :rw root for {job.program.output}"
         return objection(job.request, node)
 
@@ -181,7 +185,7 @@ class Job:
     survey: "Survey | None" = None
     plan: JobPlan = field(init=False)
     program: Program = field(init=False)
-    stages_output: bool = False  # Its final tasks leave their files on their own nodes.
+    output_on_nodes: bool = False  # Its final tasks leave their files on their own nodes.
     stages: list[Stage] = field(default_factory=list)
     current: Stage | None = None  # The one stage whose tasks may start.
     running: dict[str, Attempt] = field(default_factory=dict)

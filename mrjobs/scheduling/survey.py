@@ -12,10 +12,10 @@ from mrjobs.scheduling.plans import JobPlan, Request, TaskPlan
 from mrjobs.scheduling.questions import Questions, Unanswerable
 from mrjobs.scheduling.search import Search
 from mrjobs.scheduling.state import Node, World, exports_writable, objection
-from mrjobs.scheduling.words import some
 from mrjobs.storage.globs import Position
 from mrjobs.storage.patterns import root_of
 from mrjobs.storage.roots import without_credentials
+from mrjobs.wording import some
 
 Expansion = tuple[JobPlan, list[TaskPlan]]
 

@@ -1,11 +1,10 @@
-"""Why a job's tasks wait, and what happens when nothing can ever take them."""
+"""Why a job's tasks wait, in words."""
 
 from itertools import islice
 
 from mrjobs.protocol.work import Failure
 from mrjobs.scheduling.state import Job, Stage, Task, World
-from mrjobs.scheduling.words import some
-from mrjobs.wording import counted
+from mrjobs.wording import counted, some
 
 _NAMED_TASKS = 1000
 
