@@ -62,6 +62,10 @@ class TaskPlan(Struct, frozen=True, omit_defaults=True):
     buckets: tuple[int, int] = (0, BUCKETS)
 
     @property
+    def paths(self) -> list[str]:
+        return [piece.file.path for piece in self.pieces]
+
+    @property
     def label(self) -> str:
         if not self.pieces:
             return f"buckets {self.buckets[0]} to {self.buckets[1] - 1}"

@@ -1,5 +1,7 @@
 """What to run again, and where not to, when attempts, outputs or nodes are lost."""
 
+from collections import defaultdict
+
 from msgspec.structs import replace
 
 from mrjobs.protocol.work import Failure
@@ -65,19 +67,15 @@ def redo_after(world: World, stage: Stage) -> None:
             _withdraw(world, task, "its input was made again, and differs")
 
 
-def skip_file(world: World, task: Task) -> None:
-    """Go on without this task's files, and so without their other splits too."""
-    job = task.stage.job
-    first = task.index
-    while task.stage.tasks[first].plan.pieces[0].start:
-        first -= 1
+def skip_files(world: World, job: Job, stranded: list[Task]) -> None:
+    """Go on without these tasks' files, in every split, input and stage that reads them."""
+    tasks = _sharing_files(job.stages[0], stranded)
     for stage in job.stages:
-        split = stage.tasks[first] if stage.reads_dataset else None
-        while split:
-            split.skipped = True
-            _withdraw(world, split, "the rest of its file is out of reach")
-            split = split.following
-    job.missed.update(dict.fromkeys(piece.file.path for piece in task.plan.pieces))
+        for task in (stage.tasks[each.index] for each in tasks if stage.reads_dataset):
+            task.skipped = True
+            _withdraw(world, task, "a file that it reads is out of reach")
+    job.missed.update(dict.fromkeys(path for task in tasks for path in task.plan.paths))
+    redo_after(world, job.stages[0])
 
 
 def wake_delayed(world: World, job: Job, until: float) -> None:
@@ -85,6 +83,22 @@ def wake_delayed(world: World, job: Job, until: float) -> None:
         del job.delayed[task]
         task.delayed = False
         ledger.refresh(world, task)
+
+
+def _sharing_files(stage: Stage, tasks: list[Task]) -> list[Task]:
+    """These tasks, and all that are tied to them by a file: a task is kept or dropped whole."""
+    readers = defaultdict(list)
+    for task in stage.tasks:
+        for path in task.plan.paths:
+            readers[path].append(task)
+    tied: set[Task] = set()
+    paths = [path for task in tasks for path in task.plan.paths]
+    while paths:
+        for task in readers.pop(paths.pop(), ()):
+            if task not in tied:
+                tied.add(task)
+                paths += task.plan.paths
+    return [task for task in stage.tasks if task in tied]
 
 
 def _withdraw(world: World, task: Task, why: str) -> None:

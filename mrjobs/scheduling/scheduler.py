@@ -150,7 +150,4 @@ class Scheduler:
             ending.fail(world, job, waiting.obstacle(world, stage))
             return
         world.note(job, f"going on, though there is {waiting.obstacle(world, stage).message}")
-        for task in stranded:
-            if not task.skipped:
-                recovery.skip_file(world, task)
-        recovery.redo_after(world, job.stages[0])
+        recovery.skip_files(world, job, stranded)

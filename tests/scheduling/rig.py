@@ -61,7 +61,8 @@ class Rig:
 
     def submit(self, *patterns, shape=MAP_REDUCE, id="job", trusted=True, **options):
         self.shapes[id] = shape
-        spec = JobSpec(builtin="any", inputs={"": patterns or ("d/**",)}, **options)
+        options.setdefault("inputs", {"": patterns or ("d/**",)})
+        spec = JobSpec(builtin="any", **options)
         self.handle(events.JobSubmitted(Request(id, spec, trusted=trusted)))
 
     def wait(self, seconds):

@@ -127,6 +127,31 @@ def test_allow_missing_drops_a_lost_file_whole(rig):
     assert [part.attempt for part in rig.ended["job"].manifest.parts] == [on_b.id]
 
 
+@pytest.mark.parametrize(
+    ("packing", "missed"),
+    [
+        ({"partition_max": 1}, ("d/y", "d/z")),
+        ({"split_size": 50}, ("d/y", "d/z")),
+        ({"partition_max": 2}, ("d/x", "d/y", "d/z")),
+    ],
+)
+def test_allow_missing_drops_a_file_from_every_input_or_none(rig, packing, missed):
+    rig.node("a", {"d/x": 100, "d/y": 100, "d/z": 100})
+    rig.node("b", {"d/other": 10})
+    options = {"wait_for_nodes": 0, "allow_missing": True, "locality": "strict"} | packing
+    rig.submit(shape=MAP_ONLY, inputs={"left": ("d/*",), "right": ("d/y",)}, **options)
+    rig.finish(next(attempt for attempt in rig.running if attempt.node == "b"))
+    while all(piece.input == "left" for piece in rig.running[0].task.plan.pieces):
+        rig.finish(rig.running[0])
+    rig.silent.add("a")
+    rig.wait(LEASE + 2)
+    ended = rig.ended["job"]
+    parts = {part.attempt for part in ended.manifest.parts}
+    read = {p.file.path for _, work in rig.launches if work.attempt in parts for p in work.pieces}
+    assert ended.summary.missed == missed
+    assert read == {"d/other", "d/x"} - set(missed)
+
+
 def test_a_node_that_keeps_failing_is_rested(rig):
     many = {f"d/{n}": 100 for n in range(9)}
     rig.node("a", many)
