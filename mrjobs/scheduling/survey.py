@@ -182,14 +182,16 @@ class Survey:
 
     def _check_sides_whole(self, world: World, dataset: Dataset) -> None:
         """Whole even under --allow-missing: half a lookup table gives wrong rows, not fewer."""
-        sides = Position.start(enumerate(self._spec.sides.values()))
-        for path in self._search.absences(world, dataset)[1] if self._spec.sides else ():
-            is_promised_side = any(
-                dataset.patterns[index] in self._spec.sides.values()
-                for index in dataset.promised.get(path, ())
-            )
-            if is_promised_side or sides.enter(path).patterns:
-                _refuse(f"no reachable copy of {path}, which is part of a side input")
+        sides = self._spec.sides.values()
+        absent = self._search.absences(world, dataset)[1] if sides else []
+        indexes = {index for index, pattern in enumerate(dataset.patterns) if pattern in sides}
+        lost = [path for path in absent if indexes.intersection(dataset.promised.get(path, ()))]
+        # Only a cluster remembers paths. Elsewhere a side may hold `..`, which no glob can.
+        if absent and not world.outside.standalone:
+            start = Position.start(enumerate(sides))
+            lost += [path for path in absent if start.enter(path).patterns]
+        if lost:
+            _refuse(f"no reachable copy of {lost[0]}, which is part of a side input")
 
     def _inspect(self, world: World, sides: dict[str, Side]) -> Shape | None:
         if self._shape:
