@@ -5,6 +5,8 @@ tasks by string, so that a node never imports the coordinator.
 """
 
 import logging
+import time
+from contextlib import suppress
 from typing import Any, Protocol
 
 import msgspec
@@ -32,6 +34,7 @@ WAKE_TASK = "mrjobs.wake"
 ADVANCE_TASK = "mrjobs.advance_jobs"
 INLINE_BYTES = 32 * KB
 REPLY_SECONDS = 120
+UNREAD_SECONDS = 30.0
 
 Payload = bytes | str
 """An encoded message, or the name of the parcel that holds it."""
@@ -95,6 +98,8 @@ class Courier:
         app.conf.broker_url = url
         self.redis = redis.Redis.from_url(url, socket_timeout=10, socket_connect_timeout=5)
         self._parcels = parcels
+        self._oldest: object = None
+        self._looked_at = time.monotonic()
 
     def to_node(self, node: str, message: ToNode) -> bool:
         # Flower then lists a launch under its attempt's id.
@@ -102,6 +107,8 @@ class Courier:
         return self._send(message, node_queue(node), task_id)
 
     def to_coordinator(self, message: ToCoordinator) -> bool:
+        if isinstance(message, Heartbeat):
+            self._empty_unread_queue()
         return self._send(message, COORDINATOR_QUEUE)
 
     def wake(self, job: str) -> bool:
@@ -121,6 +128,20 @@ class Courier:
 
     def open_on_server(self, payload: Payload) -> ToCoordinator:
         return _to_coordinator.decode(self._unpack(payload))
+
+    def _empty_unread_queue(self) -> None:
+        """While no coordinator runs, heartbeats and ticks would fill the broker's memory.
+
+        Whatever else goes with them is repaired as after a restart of the broker.
+        """
+        if time.monotonic() - self._looked_at < UNREAD_SECONDS:
+            return
+        self._looked_at = time.monotonic()
+        with suppress(redis.RedisError, OSError):
+            # Every message has an id of its own, so an equal one has not moved since the last look.
+            before, self._oldest = self._oldest, self.redis.lindex(COORDINATOR_QUEUE, -1)
+            if before is not None and before == self._oldest:
+                self.redis.delete(COORDINATOR_QUEUE)
 
     def _pack(self, message: Message) -> Payload:
         content = msgspec.msgpack.encode(message)
