@@ -24,6 +24,7 @@ class Stamp(Struct, frozen=True, array_like=True):
     inode: int = 0
     tail: int = 0  # A hash of the last bytes before `size`.
     raw_path: bytes | None = None  # Set only when the name is not UTF-8 and had to be escaped.
+    ends: int = 0  # A hash of more bytes, at both ends; 0 if `tail` covers them all.
 
 
 class Block(Struct, frozen=True, array_like=True):

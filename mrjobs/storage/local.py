@@ -12,6 +12,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import xxhash
+
 from mrjobs.home import flush_to_disk
 from mrjobs.limits import KB, MB
 from mrjobs.protocol.files import Stamp
@@ -32,6 +34,7 @@ from mrjobs.storage.store import (
 # ruff: noqa: PTH103, PTH104, PTH106, PTH114, PTH115, PTH116, PTH118, PTH120, PTH123
 
 _TAIL_BYTES = 4 * KB
+_END_BYTES = 16 * KB
 _APPEND_SECONDS = 0.05
 # A name may turn into a link or a pipe at any moment: neither follow the one nor wait on the other.
 _READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -60,6 +63,9 @@ def check_as_listed(file: BinaryIO, stamp: Stamp, path: str) -> None:
         # Catches a log that was truncated and has regrown, and a new file given the old inode.
         if stamp.tail and _tail(descriptor, stamp.size) != stamp.tail:
             raise rewritten(path)
+        # Growth hides an edit from the times. The usual one is to a header that counts the rows.
+        if stamp.ends and _ends(descriptor, stamp.size) != stamp.ends:
+            raise rewritten(path)
 
 
 def open_regular(address: str) -> BinaryIO:
@@ -75,6 +81,18 @@ def _tail(descriptor: int, size: int) -> int:
     """Never 0, which stands for "not taken"."""
     start = size - _TAIL_BYTES if size > _TAIL_BYTES else 0
     return zlib.crc32(os.pread(descriptor, size - start, start)) + 1
+
+
+def _ends(descriptor: int, size: int) -> int:
+    """Hashing a whole file of any size would make a listing cost as much as the job."""
+    if size <= _TAIL_BYTES:
+        return 0
+    if size <= 2 * _END_BYTES:
+        data = os.pread(descriptor, size, 0)
+    else:
+        first, last = (os.pread(descriptor, _END_BYTES, at) for at in (0, size - _END_BYTES))
+        data = first + last
+    return xxhash.xxh3_64_intdigest(data) or 1
 
 
 def _is_same_file(now: os.stat_result, stamp: Stamp) -> bool:
@@ -132,10 +150,10 @@ def _stamp(address: str, for_reading: bool) -> Stamp:
     descriptor = os.open(address, _READ)
     try:
         now = os.fstat(descriptor)
-        tail = _tail(descriptor, now.st_size)
+        tail, ends = _tail(descriptor, now.st_size), _ends(descriptor, now.st_size)
     finally:
         os.close(descriptor)
-    return Stamp(now.st_size, now.st_mtime_ns, now.st_ctime_ns, now.st_ino, tail)
+    return Stamp(now.st_size, now.st_mtime_ns, now.st_ctime_ns, now.st_ino, tail, None, ends)
 
 
 def _kind(mode: int) -> str:

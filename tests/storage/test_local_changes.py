@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
 from mrjobs.errors import InputError
+from mrjobs.protocol.files import Stamp
 from mrjobs.storage.local import check_as_listed, open_as_listed
 
 LINES = b"".join(b"line %d\n" % n for n in range(2000))
@@ -35,6 +37,32 @@ def test_an_edit_in_place(log, stamp):
         file.write(b"LINE")
     with pytest.raises(InputError, match="rewritten"):
         open_as_listed(log, stamp, "r/app.log")
+
+
+@pytest.mark.parametrize(
+    ("size", "offset"),
+    [(4096, 0), (4097, 0), (32_768, 16_384), (100_000, 16_383), (100_000, 100_000 - 16_384)],
+)
+def test_an_edit_near_either_end_of_a_file_that_also_grows(log, namespace, size, offset):
+    log.write_bytes(b"a" * size)
+    stamp = namespace.list(["r/app.log"]).files[0].stamp
+    with log.open("ab") as file:
+        file.write(b"more\n")
+    with open_as_listed(log, stamp, "r/app.log") as file:
+        assert file.read(size) == b"a" * size
+    with log.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"b")
+    with pytest.raises(InputError, match="rewritten"):
+        open_as_listed(log, stamp, "r/app.log")
+
+
+def test_a_stamp_stored_by_the_first_release_still_opens_a_grown_file(log, stamp):
+    stored = msgspec.msgpack.encode(msgspec.structs.astuple(stamp)[:6])
+    with log.open("ab") as file:
+        file.write(b"more\n")
+    with open_as_listed(log, msgspec.msgpack.decode(stored, type=Stamp), "r/app.log") as file:
+        assert file.read(len(LINES)) == LINES
 
 
 def test_a_rewrite_with_the_time_put_back(log, stamp):
