@@ -8,8 +8,10 @@ run/last-tick           touched by the coordinator, to show that it is alive
 """
 
 import hashlib
+import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -43,10 +45,11 @@ class ContentStore:
 
     def put(self, content: bytes) -> str:
         path = self.path(hashlib.sha256(content).hexdigest())
-        if path.exists():
-            path.touch()  # Housekeeping goes by age.
-        else:
-            write_whole(path, [content], durable=self._durable)
+        with suppress(FileNotFoundError):
+            os.utime(path)  # Housekeeping goes by age, and may delete it at any moment before.
+            if path.stat().st_size == len(content):  # A power cut can leave a parcel short.
+                return path.name
+        write_whole(path, [content], durable=self._durable)
         return path.name
 
     def get(self, name: str) -> bytes:

@@ -42,3 +42,9 @@ def test_a_newer_listing_overrules_an_older_one():
     listings.remember("n", ("d/a/*",), ["d/a/kept"])
     assert listings.recall("n", ["d/**"]) == ["d/a/kept", "d/b/other"]
     assert listings.recall("n", ["d/b/*"]) == ["d/b/other"]
+
+
+def test_a_parcel_that_was_cut_short_is_written_again():
+    name = store.parcels.put(b"a message")
+    store.parcels.path(name).write_bytes(b"")
+    assert store.parcels.get(store.parcels.put(b"a message")) == b"a message"
