@@ -1,9 +1,11 @@
-"""Parquet as Spark, Arrow and DuckDB write it. `data/make.py` makes the files."""
+"""Parquet as Spark, Arrow, pandas and DuckDB write it. `data/make.py` makes the files."""
 
+import io
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from mrjobs.formats.parquet import split
@@ -53,11 +55,45 @@ def test_columns_beside_one_that_cannot_be_read(name, block_bytes, monkeypatch, 
         ("interval.parquet", None, "column 'wait' holds intervals"),
         ("interval.parquet", {"wait": str}, "column 'wait' holds intervals"),
         ("interval.parquet", {"waits": object}, "column 'waits' holds intervals"),
+        ("extensions.parquet", {"workday": date}, "'workday' holds pandas periods of the freq"),
+        ("extensions.parquet", {"months": object}, "'months' holds pandas periods or 8-bit"),
+        ("extensions.parquet", {"month": int}, "is of type date, not int"),
         ("wide_decimal.parquet", None, "a type that Polars cannot read"),
     ],
 )
 def test_a_column_that_cannot_be_read(name, columns, message):
     assert message in read(name, columns=columns).error.message
+
+
+def test_a_period_is_its_start_as_pandas_gives_it():
+    names = [name for name in read("periods.parquet").items[0] if not name.startswith("start")]
+    assert len(names) == 15
+    for name in names:
+        columns = {name: datetime, f"start of {name}": datetime}
+        rows = read("periods.parquet", columns=columns).items
+        assert len(rows) == 3
+        assert [row[name] for row in rows] == [row[f"start of {name}"] for row in rows]
+
+
+def test_undeclared_periods_are_dates_or_times():
+    first, _, missing = read("periods.parquet").items
+    assert (first["Y-MAR"], first["M"]) == (date(2025, 4, 1), date(2026, 2, 1))
+    assert first["h"] == datetime(2026, 2, 14, 15)
+    assert set(missing.values()) == {None}
+
+
+def test_extension_types_beside_a_zone_that_is_only_an_offset(capfd):
+    columns = {**dict.fromkeys(["month", "band", "at", "flag", "doc"], object), "id": str}
+    [row] = read("extensions.parquet", columns=columns).items
+    assert row.pop("flag") is True
+    assert row == {
+        "month": date(2026, 2, 1),
+        "band": {"left": 0, "right": 1},
+        "at": datetime(2026, 3, 1, 12, tzinfo=UTC),
+        "doc": "{}",
+        "id": "12345678-9abc-def0-1234-56789abcdef0",
+    }
+    assert capfd.readouterr().err == ""
 
 
 def test_text_stored_as_bytes():
@@ -78,6 +114,13 @@ def test_declared_columns_may_be_in_the_names_of_folders():
         {"year": 2026, "shop": "a/b", "day": None, "city": city} for city in ("Köln", None)
     ]
     assert read("arrow.parquet", folder, columns={"year": int}).items == [{"year": 2026}] * 2
+
+
+def test_a_name_that_fits_two_columns_does_not_blame_the_file():
+    stored = pl.DataFrame({"Id": [1], "ID": [2]})
+    stored.write_parquet(file := io.BytesIO())
+    error = read_file(file.getvalue(), "x.parquet", columns={"id": int}).error
+    assert error.message.startswith("2 columns are named 'id'")
 
 
 def test_a_column_that_older_files_lack():

@@ -1,6 +1,6 @@
 """Where a Parquet file's row groups lie, which Polars does not tell. Thrift reads the footer."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from thrift.protocol.TBase import TBase
@@ -19,6 +19,7 @@ class ColumnChunk(NamedTuple):
     unpacked_size: int
     is_int96: bool  # A timestamp as Spark, Hive and Impala write it.
     is_interval: bool
+    is_uuid: bool
 
 
 class RowGroup(NamedTuple):
@@ -26,11 +27,14 @@ class RowGroup(NamedTuple):
     rows: int
     chunks: list[ColumnChunk]
 
+    def only(self, names: Container[str]) -> "RowGroup":
+        return self._replace(chunks=[chunk for chunk in self.chunks if chunk.name in names])
+
 
 def _struct(**fields: tuple[int, int, Any]) -> list[Any]:
     """A Thrift struct with only these fields, each given as (id, type, type's arguments)."""
     by_id = {id_: (id_, kind, name, inner, None) for name, (id_, kind, inner) in fields.items()}
-    spec = tuple(by_id.get(id_) for id_ in range(max(by_id) + 1))
+    spec = tuple(by_id.get(id_) for id_ in range(max(by_id, default=0) + 1))
     return [type("Struct", (TBase,), {"thrift_spec": spec, **dict.fromkeys(fields)}), spec]
 
 
@@ -49,7 +53,12 @@ _COLUMN_CHUNK = _struct(meta_data=(3, TType.STRUCT, _COLUMN_METADATA))
 _ROW_GROUP = _struct(
     columns=(1, TType.LIST, (TType.STRUCT, _COLUMN_CHUNK, False)), num_rows=(3, TType.I64, None)
 )
-_SCHEMA_ELEMENT = _struct(num_children=(5, TType.I32, None), converted_type=(6, TType.I32, None))
+_LOGICAL_TYPE = _struct(UUID=(14, TType.STRUCT, _struct()))
+_SCHEMA_ELEMENT = _struct(
+    num_children=(5, TType.I32, None),
+    converted_type=(6, TType.I32, None),
+    logicalType=(10, TType.STRUCT, _LOGICAL_TYPE),
+)
 _FILE_METADATA = _struct(
     schema=(2, TType.LIST, (TType.STRUCT, _SCHEMA_ELEMENT, False)),
     row_groups=(4, TType.LIST, (TType.STRUCT, _ROW_GROUP, False)),
@@ -63,10 +72,9 @@ def read_row_groups(footer: bytes) -> list[RowGroup]:
     try:
         limit = len(footer)
         metadata.read(TCompactProtocolAccelerated(TMemoryBuffer(footer), limit, limit))
-        leaves = (element for element in metadata.schema[1:] if not element.num_children)
-        intervals = {i for i, leaf in enumerate(leaves) if leaf.converted_type == _INTERVAL}
+        leaves = [element for element in metadata.schema[1:] if not element.num_children]
         for group in metadata.row_groups:
-            chunks = [_chunk(c.meta_data, i in intervals) for i, c in enumerate(group.columns)]
+            chunks = [_chunk(c.meta_data, leaves[i]) for i, c in enumerate(group.columns)]
             groups.append(RowGroup(first_row, group.num_rows, chunks))
             first_row += group.num_rows
     except (TException, EOFError, TypeError, AttributeError, LookupError, OverflowError) as error:
@@ -104,8 +112,15 @@ def byte_ranges(groups: list[RowGroup]) -> list[tuple[int, int]]:
     return ranges
 
 
-def _chunk(column: Any, is_interval: bool) -> ColumnChunk:
+def _chunk(column: Any, leaf: Any) -> ColumnChunk:
     start = min(column.dictionary_page_offset or column.data_page_offset, column.data_page_offset)
     packed, unpacked = int(column.total_compressed_size), int(column.total_uncompressed_size)
-    name = column.path_in_schema[0]
-    return ColumnChunk(name, start, packed, unpacked, column.type == _INT96, is_interval)
+    return ColumnChunk(
+        column.path_in_schema[0],
+        start,
+        packed,
+        unpacked,
+        is_int96=column.type == _INT96,
+        is_interval=leaf.converted_type == _INTERVAL,
+        is_uuid=leaf.logicalType is not None and leaf.logicalType.UUID is not None,
+    )

@@ -1,15 +1,12 @@
-"""A Parquet file's columns: their types, and those that its folders' names hold."""
+"""A Parquet file as a Polars table, with INT96 timestamps in a unit that holds them."""
 
 from collections.abc import Collection
 from functools import partial
 from typing import Any
-from urllib.parse import unquote
 
 import polars as pl
 
 Schema = dict[str, pl.DataType]
-
-_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 def scan(source: Any, schema: Schema, int96: Collection[str]) -> pl.LazyFrame:
@@ -37,13 +34,3 @@ def _in_microseconds(dtype: Any, *, keep_maps: bool) -> Any:
         key, value = inner(dtype.key), inner(dtype.value)
         return pl.Map(key, value) if keep_maps else pl.List(pl.Struct({"key": key, "value": value}))
     return dtype
-
-
-def folder_values(path: str) -> dict[str, str | None]:
-    """The columns that Spark, Hive and Arrow leave out of a file under `year=2026/`."""
-    named = (folder.partition("=") for folder in path.split("/")[:-1])
-    return {
-        unquote(name): None if value == _HIVE_NULL else unquote(value)
-        for name, equals, value in named
-        if equals
-    }

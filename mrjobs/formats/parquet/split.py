@@ -13,13 +13,14 @@ from mrjobs.errors import InputError
 from mrjobs.formats import sizes
 from mrjobs.formats.batch import Batch, Record, to_records
 from mrjobs.formats.cells import Column
-from mrjobs.formats.columns import Columns, find_column, is_optional, lacking
+from mrjobs.formats.columns import Columns
 from mrjobs.formats.faults import Faults
 from mrjobs.formats.kinds import compression_of
 from mrjobs.formats.parquet.convert import convert, python_values, row_text
 from mrjobs.formats.parquet.footer import MAGIC, POLARS_ERRORS, read_schema
 from mrjobs.formats.parquet.row_groups import RowGroup, byte_ranges, read_row_groups, slices
-from mrjobs.formats.parquet.schema import folder_values, scan
+from mrjobs.formats.parquet.schema import scan
+from mrjobs.formats.parquet.selection import Selection
 from mrjobs.formats.streams import BLOCK_BYTES, ListedFile, decompress
 from mrjobs.protocol.spec import ReadOptions
 from mrjobs.protocol.work import Piece, Span
@@ -97,22 +98,18 @@ class ParquetSplit:
         """The split's rows as they are stored, each frame with the offset it stands for."""
         footer = self._footer()
         schema, readable = read_schema(footer)
-        names, selection = self._selection(list(schema))
         groups = [group for group in read_row_groups(footer[:-_TAIL_BYTES]) if self._owns(group)]
+        chunks = groups[0].chunks if groups else []
+        selection = Selection(self._file.path, schema, chunks, self._faults)
+        columns = selection.choose(self._columns, self._read)
         if not groups:
             return
-        int96 = {chunk.name for chunk in groups[0].chunks if chunk.is_int96}
-        groups = [g._replace(chunks=[c for c in g.chunks if c.name in names]) for g in groups]
-        if interval := next((chunk for chunk in groups[0].chunks if chunk.is_interval), None):
-            raise self._faults.error(
-                f"column {interval.name!r} holds intervals, which Polars cannot read; "
-                "declare `columns` without it"
-            )
+        groups = [group.only(selection.stored) for group in groups]
         source = self._for_polars(stack, readable, groups, as_stored=readable == footer)
-        table = scan(source, schema, int96)
+        table = scan(source, schema, {chunk.name for chunk in chunks if chunk.is_int96})
         total, done = sum(group.rows for group in groups), 0
         for first_row, rows in slices(groups):
-            frame = table.slice(first_row, rows).select(selection).collect()
+            frame = table.slice(first_row, rows).select(columns).collect()
             if frame.height != rows:
                 raise ValueError("it has fewer rows than its footer says")
             done += rows
@@ -158,28 +155,6 @@ class ParquetSplit:
         sparse.write(footer)
         sparse.seek(0)
         return sparse
-
-    def _selection(self, names: list[str]) -> tuple[set[str], list[pl.Expr]]:
-        """The file's names for the columns to read, and how to get each declared one."""
-        stored: set[str] = set()
-        selection = []
-        for name in (column.name for column in self._columns):
-            place = find_column(name, names)
-            if place is None or names[place] in stored:
-                selection.append(pl.repeat(self._unstored(name, names), pl.len()).alias(name))
-            else:
-                stored.add(names[place])
-                selection.append(pl.nth(place).alias(name))
-        return (stored, selection) if selection else (set(names), [pl.all()])
-
-    def _unstored(self, name: str, names: list[str]) -> str | None:
-        """The value, in every row, of a declared column that the file lacks."""
-        folders = folder_values(self._file.path)
-        if (place := find_column(name, list(folders))) is not None:
-            return list(folders.values())[place]
-        if is_optional(name, self._read):
-            return None
-        raise self._faults.error(f"there is no column {name!r}; {lacking(name, names)}")
 
 
 def _records(batch: Batch[pl.DataFrame], start: int, faults: Faults) -> Batch[list[Record]]:

@@ -1,10 +1,12 @@
-"""Writes the Parquet files beside it, which Polars cannot. Needs pyarrow and duckdb."""
+"""Writes the Parquet files beside it, which Polars cannot. Needs pyarrow, pandas and duckdb."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import duckdb
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -39,3 +41,41 @@ spans.write_parquet(str(HERE / "interval.parquet"), field_ids={"wait": 7})
 
 wide = {"id": [1], "wide": pa.array([Decimal("1.5")], pa.decimal256(50, 2)), "tag": ["a"]}
 pq.write_table(pa.table(wide), HERE / "wide_decimal.parquet")
+
+frequencies = [
+    "Y",
+    "Y-MAR",
+    "Q",
+    "Q-JAN",
+    "M",
+    "2M",
+    "W",
+    "W-WED",
+    "D",
+    "h",
+    "min",
+    "s",
+    "ms",
+    "us",
+    "ns",
+]
+moments = pd.to_datetime(["2026-02-14 15:09:26.535897", "1969-11-05 01:02:03.000004", None])
+periods = {frequency: moments.to_period(frequency) for frequency in frequencies}
+starts = {f"start of {frequency}": each.start_time for frequency, each in periods.items()}
+pd.DataFrame(periods | starts).to_parquet(HERE / "periods.parquet", write_statistics=False)
+
+from_pandas = {
+    "month": pd.period_range("2026-02", periods=1, freq="M"),
+    "workday": pd.period_range("2026-02-02", periods=1, freq="B"),
+    "band": pd.interval_range(0, 1),
+}
+table = pa.table(pd.DataFrame(from_pandas))
+extensions = {
+    **dict(zip(table.column_names, table.columns, strict=True)),
+    "months": pa.ListArray.from_arrays([0, 1], table["month"].chunk(0)),
+    "at": pa.array([datetime(2026, 3, 1, 12, tzinfo=UTC)], pa.timestamp("ms", "+05:30")),
+    "flag": pa.ExtensionArray.from_storage(pa.bool8(), pa.array([2], pa.int8())),
+    "doc": pa.array(["{}"], pa.json_()),
+    "id": pa.array([UUID("12345678-9abc-def0-1234-56789abcdef0").bytes], pa.uuid()),
+}
+pq.write_table(pa.table(extensions), HERE / "extensions.parquet")
