@@ -47,7 +47,15 @@ ROWS = size_argument("rows", SIDECAR.shape[0] if SIDECAR else None)
 COLS = size_argument("cols", SIDECAR.shape[1] if SIDECAR else None)
 FILL = fill_argument(SIDECAR.empty_cell if SIDECAR else math.nan)
 
-columns = Numbers(SIDECAR.completes(job.read) if SIDECAR else None, FILL)
+
+def is_first_round() -> bool:
+    try:
+        return not job.previous
+    except UsageError:
+        return True
+
+
+columns = Numbers(SIDECAR.completes(job.read) if SIDECAR else None, FILL, is_first_round)
 
 
 def count_rows(rows: NumberRows, emit: Any) -> None:

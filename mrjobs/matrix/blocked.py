@@ -11,10 +11,10 @@ import numpy as np
 from mrjobs.errors import InputError, UsageError
 from mrjobs.matrix.cells import Cells, Dense, Sparse, decode
 from mrjobs.matrix.layout import (
-    BLOCK,
     DESCRIPTION,
     Description,
     Layout,
+    cut,
     damaged,
     parse,
     partition_name,
@@ -136,15 +136,3 @@ class BlockedMatrix:
         if not same or partition.layout.number != number:
             raise damaged(path, "this partition belongs to another matrix, or was renamed")
         return partition
-
-
-def cut(cells: range) -> list[tuple[int, slice, slice]]:
-    """Each block that some rows (or columns) touch: its number, then the shared cells, counted
-    from the first of `cells` and from the block's own first."""
-    parts = []
-    for number in range(cells.start // BLOCK, (cells.stop - 1) // BLOCK + 1):
-        origin = number * BLOCK
-        low, high = max(cells.start, origin), min(cells.stop, origin + BLOCK)
-        outside = slice(low - cells.start, high - cells.start)
-        parts.append((number, outside, slice(low - origin, high - origin)))
-    return parts

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Dense: TypeAlias = NDArray[np.float64]
 Sparse: TypeAlias = "csr_array[np.float64, tuple[int, int]]"
 Cells: TypeAlias = "Dense | Sparse"
+Encoded: TypeAlias = bytes | memoryview
 
 SPARSE_BELOW = 0.4
 
@@ -66,12 +67,12 @@ def encode(cells: Cells) -> bytes:
     return b"".join([head, *(array.data for array in arrays)])
 
 
-def measure(encoded: bytes) -> tuple[int, int, int]:
+def measure(encoded: Encoded) -> tuple[int, int, int]:
     """Rows, columns and non-zeros, without decoding."""
     return _HEAD.unpack_from(encoded)[1:]
 
 
-def decode(encoded: bytes, sparse: bool | None = None) -> Cells:
+def decode(encoded: Encoded, sparse: bool | None = None) -> Cells:
     """As stored, unless `sparse` says. A block stored dense is a read-only view of `encoded`."""
     stored_sparse, rows, cols, nonzeros = _HEAD.unpack_from(encoded)
     if not stored_sparse:
@@ -87,7 +88,7 @@ def decode(encoded: bytes, sparse: bool | None = None) -> Cells:
     return dense
 
 
-def decode_dense(encoded: bytes) -> Dense:
+def decode_dense(encoded: Encoded) -> Dense:
     return to_dense(decode(encoded, sparse=False))
 
 

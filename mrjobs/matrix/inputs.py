@@ -18,10 +18,14 @@ class Numbers:
 
     `map_batch` then receives `NumberRows`. `read`, if given, replaces the job's `--read` options.
     `fill` is the value of an empty cell, and None refuses one.
+
+    If `only_counting()` is true as a split is opened, its rows are only to be counted: they have
+    no cells to give, and a cell that is not a number may pass unnoticed.
     """
 
     read: ReadOptions | None = None
     fill: float | None = math.nan
+    only_counting: Callable[[], bool] = lambda: False
 
 
 class BatchReader(Protocol):
@@ -45,5 +49,6 @@ def open_reader(
     if isinstance(columns, Numbers):
         from mrjobs.matrix.numbers import NumberReader
 
-        return NumberReader(file, piece, columns.read or read, columns.fill, on_bad)
+        counting = columns.only_counting()
+        return NumberReader(file, piece, columns.read or read, columns.fill, on_bad, counting)
     return SplitReader(file, piece, read, columns, on_bad)

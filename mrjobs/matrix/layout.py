@@ -120,5 +120,17 @@ def partition_name(partition: int) -> str:
     return f"part-{partition:05d}{PARTITION_SUFFIX}"
 
 
+def cut(cells: range) -> list[tuple[int, slice, slice]]:
+    """Each block that some rows (or columns) touch: its number, then the shared cells, counted
+    from the first of `cells` and from the block's own first."""
+    parts = []
+    for number in range(cells.start // BLOCK, (cells.stop - 1) // BLOCK + 1):
+        origin = number * BLOCK
+        low, high = max(cells.start, origin), min(cells.stop, origin + BLOCK)
+        outside = slice(low - cells.start, high - cells.start)
+        parts.append((number, outside, slice(low - origin, high - origin)))
+    return parts
+
+
 def _ceiling(cells: int, size: int) -> int:
     return -(-cells // size)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import BinaryIO
 
 import msgspec
@@ -11,6 +10,7 @@ import polars as pl
 
 from mrjobs.errors import InputError
 from mrjobs.formats.batch import Batch
+from mrjobs.formats.delimited.layout import Layout
 from mrjobs.formats.reader import SplitReader
 from mrjobs.matrix.cells import Dense
 from mrjobs.matrix.parts import Top
@@ -101,12 +101,13 @@ class NumberRows:
         return to_cells(self._batch, self._fill, self.top.path, skip)
 
 
-@dataclass
-class NumberBatch:
-    data: NumberRows
-    offset: int
-    line_of: Callable[[int], int] = lambda index: 0
-    text_of: Callable[[int], str] = lambda index: ""
+class _LastColumnReader(SplitReader):
+    """Finds the same rows in under half the time. The last cell shows that a row is whole."""
+
+    def _layout(self, *, matrix: bool) -> Layout | None:
+        if layout := super()._layout(matrix=matrix):
+            layout.columns = dict(list(layout.columns.items())[-1:])
+        return layout
 
 
 class NumberReader:
@@ -117,25 +118,28 @@ class NumberReader:
         read: ReadOptions,
         fill: float | None,
         on_bad: Callable[[InputError], None] | None,
+        only_counting: bool,
     ) -> None:
         self._file, self._piece, self._read, self._on_bad = file, piece, read, on_bad
         self._fill = fill
-        self._reader = SplitReader(file, piece, read, None, on_bad)
+        # Where bad rows are set aside, every cell has a say in the count.
+        self._kind = _LastColumnReader if only_counting and on_bad is None else SplitReader
+        self._reader = self._kind(file, piece, read, None, on_bad)
 
     @property
     def span(self) -> Span:
         return self._reader.span
 
-    def frames(self) -> Iterator[NumberBatch]:
+    def frames(self) -> Iterator[Batch[NumberRows]]:
         top = read_top(self._file, self._piece, self._read)
         if top.doubtful:
             as_rows = with_header(self._read, False)
-            self._reader = SplitReader(self._file, self._piece, as_rows, None, self._on_bad)
+            self._reader = self._kind(self._file, self._piece, as_rows, None, self._on_bad)
         self._file.seek(0)
         rows = 0
         for batch in batches(self._reader, self._fill):
             data = NumberRows(batch, rows, top, self._fill)
-            yield NumberBatch(data, batch.offset, batch.line_of, batch.text_of)
+            yield batch.holding(data)
             rows += len(data)
         if not rows and self._piece.start == 0:
-            yield NumberBatch(NumberRows(None, 0, top, self._fill), 0)
+            yield Batch(NumberRows(None, 0, top, self._fill), lambda _: 0, lambda _: "", 0)

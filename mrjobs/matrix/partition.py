@@ -39,7 +39,7 @@ class PartitionWriter:
         self._extents: list[Extent] = []
         file.write(bytes(_HEAD.size))
 
-    def add(self, i: int, j: int, encoded: bytes) -> None:
+    def add(self, i: int, j: int, encoded: bytes | memoryview) -> None:
         self._extents.append(Extent(i, j, self._file.tell(), len(encoded), checksum(encoded)))
         self._file.write(encoded)
 

@@ -1,7 +1,6 @@
 """A blocked matrix as a job's dataset: `map_batch` receives it a stripe at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 from typing import BinaryIO
@@ -9,6 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from mrjobs.errors import InputError
+from mrjobs.formats.batch import Batch
 from mrjobs.matrix.cells import Cells, Dense, decode, decode_dense
 from mrjobs.matrix.layout import BLOCK, DESCRIPTION_SUFFIX, Description, Layout, parse
 from mrjobs.matrix.partition import Partition
@@ -63,18 +63,6 @@ class Stripe:
         return np.concatenate([block[:, inside].copy() for block in blocks])
 
 
-@dataclass
-class StripeBatch:
-    data: Stripe
-    offset: int
-
-    def line_of(self, index: int) -> int:
-        return 0
-
-    def text_of(self, index: int) -> str:
-        return f"row {self.data.rows[index]} of the matrix"
-
-
 class StripeReader:
     """One split of a blocked matrix's file: the block rows whose first block begins in it."""
 
@@ -83,7 +71,7 @@ class StripeReader:
         self._piece = piece
         self.span = Span(piece.start, max(piece.start, piece.end), 0)
 
-    def frames(self) -> Iterator[StripeBatch]:
+    def frames(self) -> Iterator[Batch[Stripe]]:
         piece, path = self._piece, self._piece.file.path
         if path.endswith(DESCRIPTION_SUFFIX):
             self._file.seek(0)
@@ -95,7 +83,11 @@ class StripeReader:
         own = [i for i, offset in offsets.items() if piece.start <= offset < piece.end]
         width = len(_cells(partition.block_cols, partition.layout.cols))
         for run in _runs(own, max(1, STRIPE_CELLS // (BLOCK * width))):
-            yield StripeBatch(Stripe(self._file, partition, run), offsets[run[-1]])
+            yield _batch(Stripe(self._file, partition, run), offsets[run[-1]])
+
+
+def _batch(stripe: Stripe, offset: int) -> Batch[Stripe]:
+    return Batch(stripe, lambda _: 0, lambda at: f"row {stripe.rows[at]} of the matrix", offset)
 
 
 def _cells(blocks: range, size: int) -> range:

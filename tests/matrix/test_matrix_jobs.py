@@ -60,6 +60,13 @@ def test_parts(save, write, tmp_path, parts, read, split_size):
     assert_array_equal(read_matrix(folder), [[1, 2], [3, 4], [5, 6]])
 
 
+@pytest.mark.parametrize("split_size", [9000, None])
+def test_both_rounds_find_the_same_rows_in_an_untidy_file(save, write, split_size):
+    path = save('1,5;2\n;\n\nNA;"4"\r\n5;\n' * 1500)
+    folder = write("matrix", path, split_size=split_size)
+    assert_array_equal(read_matrix(folder), [[1.5, 2], [nan, nan], [nan, 4], [5, nan]] * 1500)
+
+
 def test_empty_cells(save, write):
     path = save(gzip.compress(b"1,\nNA,4\n"), "x.csv.gz")
     assert_array_equal(read_matrix(write("matrix", path)), [[1, nan], [nan, 4]])
@@ -98,7 +105,7 @@ def test_a_sidecar_of_more_or_less_than_the_dataset_must_be_named(
 
 
 def test_skipped_rows_leave_no_gap(save, write):
-    folder = write("matrix", save("1,2\n3,x\n5\n7,8\n"), max_bad_records=2, split_size=4)
+    folder = write("matrix", save("1,2\n3,x\n5\nx,6\n7,8\n"), max_bad_records=3, split_size=4)
     assert_array_equal(read_matrix(folder), [[1, 2], [7, 8]])
 
 
@@ -107,6 +114,7 @@ def test_skipped_rows_leave_no_gap(save, write):
     [
         ("1,2\n3,4\n5\n", {}, "line 3"),
         ("1,2\n3,4\n5,x\n", {}, "line 3"),
+        ("1,2\n3,4\nx,6\n", {}, "line 3"),
         ("1,2\n3,4\n5,\n", {"fill": "none"}, "(?s)column 2 is empty.*line 3"),
         ("a,b\n", {}, "no rows"),
         ("", {}, "no rows"),
