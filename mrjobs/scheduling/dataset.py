@@ -50,9 +50,13 @@ class Found:
         return dict(sorted(held.items(), key=lambda share: (-share[1], share[0])))
 
     @property
+    def holders(self) -> tuple[str, ...]:
+        return tuple(self.copies if self.blocks is None else self.shares)
+
+    @property
     def file(self) -> DataFile:
         shared = self.blocks is not None
-        return DataFile(self.path, self.size, self.copies, shared, tuple(self.shares))
+        return DataFile(self.path, self.size, self.copies, shared, self.holders)
 
     @property
     def sizes_differ(self) -> bool:

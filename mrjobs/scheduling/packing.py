@@ -28,9 +28,9 @@ _STABLE_WEIGHT, _STABLE_SPLITS = 8 * MB, 4
 
 @dataclass(slots=True)
 class _Pack:
+    files: list[Found] = field(default_factory=list)
     pieces: list[Piece] = field(default_factory=list)
     weight: int = 0
-    shares: Counter[str] = field(default_factory=Counter)
 
 
 def pack(
@@ -50,20 +50,20 @@ class _Packer:
         self._stable = shape.reuse and spec.reuse
         default = _MAPPER_FILES if "mapper" in self._forms else _READER_FILES
         self._most_files = spec.partition_max or default
-        total = sum(_weight(found) for found, _ in inputs)
-        even = _STABLE_WEIGHT if self._stable else _even_share(total, slots)
+        self._weights = [_weight(found) for found, _ in inputs]
+        even = _STABLE_WEIGHT if self._stable else _even_share(sum(self._weights), slots)
         self._target = spec.split_size or even
         self._ranks = count()
         self._open: dict[object, _Pack] = {}
         self._tasks: list[TaskPlan] = []
 
     def tasks(self) -> list[TaskPlan]:
-        for found, name in self._inputs:
+        for (found, name), weight in zip(self._inputs, self._weights, strict=True):
             ranges = list(self._ranges(found)) if self._may_split(found) else []
             if len(ranges) > 1:
                 self._add_splits(found, name, ranges)
             else:
-                self._add_whole(found, name)
+                self._add_whole(found, name, weight)
         for key in list(self._open):
             self._close(key)
         self._check_count(0)
@@ -94,8 +94,8 @@ class _Packer:
             size = end - start
             self._tasks.append(TaskPlan((piece,), size, size, dict.fromkeys(holders, size)))
 
-    def _add_whole(self, found: Found, name: str) -> None:
-        file, weight = found.file, _weight(found)
+    def _add_whole(self, found: Found, name: str, weight: int) -> None:
+        file = found.file
         key = (tuple(file.copies), file.holders)
         pack = self._open.get(key)
         if pack and self._is_better_apart(pack, weight):
@@ -103,10 +103,9 @@ class _Packer:
             pack = None
         if pack is None:
             pack = self._open[key] = _Pack()
+        pack.files.append(found)
         pack.pieces.append(Piece(file, name, 0, file.size, next(self._ranks)))
         pack.weight += weight
-        for node, share in found.shares.items():
-            pack.shares[node] += share
         if len(pack.pieces) >= self._most_files or self._ends_pack(pack, file.path, weight):
             self._close(key)
 
@@ -127,7 +126,8 @@ class _Packer:
     def _close(self, key: object) -> None:
         pack = self._open.pop(key)
         size = sum(piece.end for piece in pack.pieces)
-        self._tasks.append(TaskPlan(tuple(pack.pieces), size, pack.weight, dict(pack.shares)))
+        shares = _shares(pack.files, size)
+        self._tasks.append(TaskPlan(tuple(pack.pieces), size, pack.weight, shares))
 
     def _check_count(self, more: int) -> None:
         if len(self._tasks) + more > limits.TASKS_PER_JOB:
@@ -136,6 +136,16 @@ class _Packer:
                 "raise --split-size or --partition-max"
             )
             raise Unanswerable(Failure("limit", problem))
+
+
+def _shares(files: Sequence[Found], size: int) -> dict[str, int]:
+    """The bytes that each node holds of a pack, whose files all have the same holders."""
+    if all(found.blocks is None for found in files):
+        return dict.fromkeys(files[0].holders, size)
+    shares: Counter[str] = Counter()
+    for found in files:
+        shares.update(found.shares)
+    return dict(shares)
 
 
 def _weight(found: Found) -> int:
