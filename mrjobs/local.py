@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
-from json import loads
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -60,8 +59,7 @@ def run(
     in this process, so `breakpoint()` works and its own exception comes through.
     """
     spec, uploads = build_spec_here(resolve(job), datasets, files, **options)
-    if spec.builtin is not None:
-        builtin.check_arguments(spec.builtin, loads(spec.args))
+    spec = builtin.prepare(spec)
     scratch = tempfile.TemporaryDirectory(prefix="mrjobs-")
     try:
         slots = 1 if debug else max(1, slots or core_count())
@@ -83,7 +81,8 @@ def _run_in(
     watch: Watcher | None,
 ) -> events.JobEnded:  # fmt: skip
     # Nothing is kept between runs, so tasks can be sized for speed alone.
-    request = Request(os.urandom(6).hex(), replace(spec, reuse=False))
+    spec = replace(spec, reuse=False)
+    request = Request(os.urandom(6).hex(), spec, reads_sidecar=builtin.reads_sidecar(spec))
     namespace = Namespace.of_filesystem()
     try:
         with (

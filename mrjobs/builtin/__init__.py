@@ -1,10 +1,13 @@
 """The built-in jobs. Each is an ordinary script in this folder, which only runners load."""
 
+import json
 from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any, NamedTuple
 
 from mrjobs.errors import UsageError
+from mrjobs.protocol.options import with_sides
+from mrjobs.protocol.spec import JobSpec
 
 
 class Argument(NamedTuple):
@@ -13,6 +16,7 @@ class Argument(NamedTuple):
     required: bool = False
     choices: tuple[str, ...] = ()
     default: str | None = None
+    is_side: bool = False  # Its value is a dataset path, listed as the side input of this name.
 
 
 class Builtin(NamedTuple):
@@ -21,6 +25,7 @@ class Builtin(NamedTuple):
     arguments: tuple[Argument, ...] = ()
     needs_output: bool = False
     sides: tuple[str, ...] = ()  # The side inputs that it needs.
+    reads_sidecar: bool = False  # The dataset's `FILE.mtd`, if it has one, becomes the side `mtd`.
 
 
 def _switch(name: str, help: str) -> Argument:
@@ -29,7 +34,7 @@ def _switch(name: str, help: str) -> Argument:
 
 _WEIGHTS = (
     Argument("weight", "Column of weights"),
-    Argument("weight_matrix", "Dataset path of a blocked matrix of weights"),
+    Argument("weight_matrix", "Dataset path of a blocked matrix of weights", is_side=True),
     Argument("weight_kind", "What fractional weights mean", choices=("frequency", "reliability")),
 )
 _BY = Argument("by", "Column to group by")
@@ -92,6 +97,7 @@ _BUILTINS = (
             ),
         ),
         needs_output=True,
+        reads_sidecar=True,
     ),
     Builtin(
         "matmul",
@@ -103,6 +109,26 @@ _BUILTINS = (
 )
 
 CATALOGUE: dict[str, Builtin] = {builtin.name: builtin for builtin in _BUILTINS}
+
+
+def prepare(spec: JobSpec) -> JobSpec:
+    """Check a built-in's job against the catalogue, and add the sides that its arguments name."""
+    if spec.builtin is None:
+        return spec
+    job, args = _find(spec.builtin), json.loads(spec.args)
+    check_arguments(job.name, args)
+    if job.needs_output and spec.output is None:
+        raise UsageError(f"{job.name} writes its result to a folder; add --output FOLDER", "output")
+    for side in job.sides:
+        if side not in spec.sides:
+            raise UsageError(f"{job.name} needs a side input; add --side {side}=PATH", "sides")
+    names = (argument.name for argument in job.arguments if argument.is_side)
+    return with_sides(spec, {name: args[name] for name in names if args.get(name) is not None})
+
+
+def reads_sidecar(spec: JobSpec) -> bool:
+    job = CATALOGUE.get(spec.builtin or "")
+    return job is not None and job.reads_sidecar
 
 
 def check_arguments(name: str, args: Mapping[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """Accepting a job."""
 
-import json
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
@@ -36,8 +35,7 @@ def may_run_scripts(user: Any) -> bool:
 
 def admit(owner: Any, spec: JobSpec) -> JobSpec:
     """Check that `owner` may run `spec` on the cluster, and put its paths in normal form."""
-    if spec.builtin is not None:
-        builtin.check_arguments(spec.builtin, json.loads(spec.args))
+    spec = builtin.prepare(spec)
     # A shipped module could stand in for one that a built-in imports, so it counts as a script.
     if (spec.script or spec.files) and not may_run_scripts(owner):
         raise PermissionDenied(

@@ -64,7 +64,6 @@ _SIZE_UNITS = {"": 1, "k": limits.KB, "m": limits.MB, "g": limits.GB, "t": 1024 
 _AGE_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
 _NAME_LENGTH = 200
-_SIDE_ARGUMENTS = ("weight_matrix",)
 
 
 def read_local(path: PathLike, field: str = "files") -> NamedBytes:
@@ -92,7 +91,6 @@ def build_spec(
     uploads: dict[str, bytes] = {}
     if isinstance(job, str):
         fields["builtin"] = job
-        fields["sides"] = _sides_in(given.get("args", {})) | fields.get("sides", {})
     else:
         fields["script"] = _upload(job, "script", uploads)
     fields["files"] = tuple(_upload(file, "files", uploads) for file in files)
@@ -103,6 +101,14 @@ def build_spec(
     _check_names(spec)
     _check_size("the shipped files", sum(file.size for file in spec.files), "files")
     return spec, uploads
+
+
+def with_sides(spec: JobSpec, paths: Mapping[str, Any]) -> JobSpec:
+    """`spec` with arguments that name dataset paths as side inputs, in place of any so named."""
+    sides = {name: _text(path, "args") for name, path in paths.items()}
+    spec = msgspec.structs.replace(spec, sides=spec.sides | sides)
+    _check_names(spec)
+    return spec
 
 
 def check_node_name(name: str) -> str:
@@ -226,11 +232,6 @@ def _args_text(args: Mapping[str, Any]) -> str:
         limit = limits.ARGS_BYTES // limits.MB
         raise UsageError(f"the arguments are over {limit} MB; ship the data as a file", "args")
     return text
-
-
-def _sides_in(args: Mapping[str, Any]) -> dict[str, str]:
-    """Arguments of built-ins that name a dataset path, which must be listed as a side input."""
-    return {name: _text(args[name], "args") for name in _SIDE_ARGUMENTS if name in args}
 
 
 def _inputs(datasets: Datasets, named: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:

@@ -18,6 +18,7 @@ class Request(Struct, frozen=True):
     owner: str = ""
     trusted: bool = True
     run: int = 1
+    reads_sidecar: bool = False  # See `sidecars`.
 
     def program(self, sides: dict[str, Side]) -> Program:
         spec = self.spec

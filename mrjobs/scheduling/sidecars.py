@@ -1,20 +1,20 @@
 """Finds the `FILE.mtd` that says how to read a matrix, on whichever node or store it is."""
 
-from mrjobs.protocol.spec import JobSpec
 from mrjobs.protocol.work import Failure
 from mrjobs.scheduling.dataset import Dataset
+from mrjobs.scheduling.plans import Request
 from mrjobs.scheduling.questions import Unanswerable
 from mrjobs.storage.roots import is_url, without_credentials
 
 SIDE = "mtd"
 
 
-def patterns_for(spec: JobSpec) -> list[str]:
+def patterns_for(request: Request) -> list[str]:
     """Where sidecars could be: first beside the dataset, then in it, and beside its folder."""
-    if spec.builtin != "matrix" or SIDE in spec.sides:
+    if not request.reads_sidecar or SIDE in request.spec.sides:
         return []
     patterns = []
-    for pattern in spec.patterns:
+    for pattern in request.spec.patterns:
         path, mark, query = pattern.partition("?") if is_url(pattern) else (pattern, "", "")
         path = path.rstrip("/")
         folder = path.rpartition("/")[0]
@@ -24,13 +24,13 @@ def patterns_for(spec: JobSpec) -> list[str]:
     return patterns
 
 
-def as_side(spec: JobSpec, dataset: Dataset) -> dict[str, str]:
+def as_side(request: Request, dataset: Dataset) -> dict[str, str]:
     """The dataset's own sidecar as a side input. Any other might not speak for all of it."""
-    patterns = patterns_for(spec)
-    found = dataset.matching(patterns)
+    patterns = patterns_for(request)
+    found = dataset.matching(patterns) if patterns else []
     if not found:
         return {}
-    if len(spec.patterns) == 1 and [file.path for file in found] == [_shown(patterns[0])]:
+    if len(request.spec.patterns) == 1 and [file.path for file in found] == [_shown(patterns[0])]:
         return {SIDE: patterns[0]}
     problem = f"a SystemDS sidecar says how to read this; add --side {SIDE}={found[0].path}"
     raise Unanswerable(Failure("input", problem))

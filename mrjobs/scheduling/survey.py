@@ -40,7 +40,7 @@ class Survey:
         self._spec = spec = request.spec
         self._deadline = now + spec.wait_for_nodes
         patterns = dict.fromkeys((*spec.patterns, *spec.sides.values()))
-        self._optional = [each for each in sidecars.patterns_for(spec) if each not in patterns]
+        self._optional = [each for each in sidecars.patterns_for(request) if each not in patterns]
         self._search = Search(self.questions, list(patterns), spec.output, optional=self._optional)
         self._inspector: Node | None = None
         self._refusals: Counter[str] = Counter()
@@ -81,7 +81,7 @@ class Survey:
             return known
         self._check_matches(dataset, excused=excused)
         self._check_sides_whole(world, dataset)
-        paths = self._spec.sides | sidecars.as_side(self._spec, dataset)
+        paths = self._spec.sides | sidecars.as_side(self._request, dataset)
         inputs = self._inputs(dataset)
         sides = {name: dataset.matching([path]) for name, path in paths.items()}
         files = [*(found for found, _ in inputs), *(f for each in sides.values() for f in each)]
@@ -100,7 +100,7 @@ class Survey:
         if dataset.unmatched_hosts and not world.outside.standalone:
             hosts = some(dataset.unmatched_hosts)
             notes.append(f"no node matches these hosts, which hold blocks: {hosts}")
-        by_node = Counter(node for found, _ in inputs for node in found.shares)
+        by_node = Counter(node for found, _ in inputs for node in found.holders)
         return JobPlan(
             shape=shape,
             sides=sides,
