@@ -11,6 +11,7 @@ import msgspec
 from django.conf import settings
 from msgspec.structs import replace
 
+from mrjobs import builtin
 from mrjobs.errors import JobFailed, Unreachable, UsageError
 from mrjobs.jobs import asking, loading, store, submission
 from mrjobs.jobs.models import Attempt, Job, Node, Task
@@ -140,7 +141,7 @@ def sample(owner: Any, spec: JobSpec, uploads: Mapping[str, bytes], records: int
         if not tasks:
             return Sample(failure=Failure("input", "dataset matched no files"))
         work = Work(
-            attempt=loading.surroundings().new_id(),
+            attempt=loading.new_id(),
             program=request.program(job_plan.sides),
             stage=0,
             index=0,
@@ -194,7 +195,8 @@ def _trial(owner: Any, spec: JobSpec, uploads: Mapping[str, bytes]) -> tuple[Req
     spec = submission.admit(owner, spec)
     spec = replace(spec, wait_for_nodes=0.0, timeout=min(spec.timeout, _SCRIPT_SECONDS))
     store.keep_uploads(uploads)
-    request = Request(new_job_id(), spec, str(owner.pk), submission.is_trusted(owner, spec))
+    trusted, reads_sidecar = submission.is_trusted(owner, spec), builtin.reads_sidecar(spec)
+    request = Request(new_job_id(), spec, str(owner.pk), trusted, reads_sidecar=reads_sidecar)
     return request, Survey(request, time.time(), for_web=True)
 
 

@@ -1,11 +1,14 @@
 """Reads the database into the scheduler's terms."""
 
+import secrets
+import time
 import uuid
 from collections.abc import Iterator
 
 import msgspec
 from django.conf import settings
 
+from mrjobs import builtin
 from mrjobs.jobs import listings
 from mrjobs.jobs.models import Job, Node
 from mrjobs.jobs.models.fields import decode
@@ -16,9 +19,20 @@ from mrjobs.scheduling.state import Surroundings
 from mrjobs.storage.hosts import HostTable
 
 
+def new_id() -> str:
+    """A version 7 UUID, which begins with the time.
+
+    Random ids would scatter over the attempts' index, so that each costs more to store as it grows.
+    """
+    millis = time.time_ns() // 1_000_000
+    marks = 7 << 76 | 2 << 62  # The version and the variant.
+    noise = secrets.randbits(12) << 64 | secrets.randbits(62)
+    return str(uuid.UUID(int=millis << 80 | marks | noise))
+
+
 def surroundings() -> Surroundings:
     return Surroundings(
-        new_id=lambda: str(uuid.uuid4()),
+        new_id=new_id,
         lease=settings.MRJOBS_LEASE_SECONDS,
         host_table=HostTable.load,
         last_listing=listings.recall,
@@ -33,7 +47,8 @@ def known_nodes() -> list[NodeRemembered]:
 
 
 def request_of(job: Job) -> Request:
-    return Request(job.id, job.spec, str(job.owner_id), job.trusted, job.run)
+    reads_sidecar = builtin.reads_sidecar(job.spec)
+    return Request(job.id, job.spec, str(job.owner_id), job.trusted, job.run, reads_sidecar)
 
 
 def arrival(job: Job) -> JobSubmitted | JobResumed:
