@@ -8,6 +8,7 @@ from django.contrib.auth.models import Permission, User
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
+from mrjobs import broker
 from mrjobs.errors import MrjobsError
 from mrjobs.jobs import inquiry, lifecycle, nodes, results
 from mrjobs.jobs.coordinator.lock import SoleCoordinator
@@ -100,7 +101,12 @@ def test_retry_keeps_finished_tasks_while_their_output_is_kept(stage, age_hours,
     assert job.tasks.first().attempts.count() == attempts_of_first
 
 
-def test_the_signal_fires_once_when_a_job_ends(stage, django_capture_on_commit_callbacks):
+def test_the_signal_fires_once_when_a_job_ends(
+    stage, django_capture_on_commit_callbacks, settings, redis_url, monkeypatch
+):
+    monkeypatch.setitem(broker.app.conf, "broker_url", broker.app.conf.broker_url)
+    settings.REDIS_URL = redis_url  # The end is also announced there.
+    job = started(stage)
     seen = []
 
     def receiver(sender, job, **_):
@@ -108,7 +114,6 @@ def test_the_signal_fires_once_when_a_job_ends(stage, django_capture_on_commit_c
 
     job_finished.connect(receiver)
     with django_capture_on_commit_callbacks(execute=True):
-        job = started(stage)
         stage.finish_all()
         stage.tick()
     job_finished.disconnect(receiver)
