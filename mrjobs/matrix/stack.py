@@ -58,8 +58,8 @@ class Stack:
 
     @property
     def ends_blank(self) -> bool:
-        """Whether the last row is all NaN."""
-        return bool(np.isnan(to_dense(self._last[-1:])).all())
+        """Whether the last row is all NaN. In a single column that is just a missing value."""
+        return self.width > 1 and bool(np.isnan(to_dense(self._last[-1:])).all())
 
     def finish(self, shape: tuple[int, int]) -> Cells:
         """The rows, padded with zeros to `shape`."""

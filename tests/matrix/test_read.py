@@ -107,6 +107,11 @@ def test_empty_rows_at_the_end_are_kept_with_a_warning(save, recwarn):
         assert_array_equal(read_matrix(path), [[1, 2], [nan, nan]])
 
 
+@pytest.mark.filterwarnings("error")
+def test_one_column_may_end_in_a_missing_value(save):
+    assert_array_equal(read_matrix(save("1\nNA\n")), [[1], [nan]])
+
+
 def test_advice_names_keyword_arguments(save):
     with pytest.raises(InputError, match="add na="):
         read_matrix(save("1,2\n?,4\n"))
