@@ -75,12 +75,14 @@ def issue_link(user: User) -> str:
     return code
 
 
+def link_works(code: str) -> bool:
+    return _working_link(code) is not None
+
+
 def redeem_link(code: str) -> User | None:
     """The link's user, for the first caller only."""
-    link = SignInLink.objects.filter(digest=_digest(code)).select_related("user").first()
-    if link is None or not link.delete()[0]:
-        return None
-    return link.user if link.user.is_active and link.expires_at > timezone.now() else None
+    link = _working_link(code)
+    return link.user if link and link.delete()[0] else None
 
 
 def begin_sign_in(username: str, address: str) -> float:
@@ -108,6 +110,11 @@ def sign_in_succeeded(username: str, address: str) -> None:
     # Only this try is taken back: knowing one password must not buy guesses at the others.
     wider = SignInFailures.objects.filter(digest__in=counters.values(), count__gt=0)
     wider.update(count=F("count") - 1)
+
+
+def _working_link(code: str) -> SignInLink | None:
+    working = SignInLink.objects.filter(user__is_active=True, expires_at__gt=timezone.now())
+    return working.filter(digest=_digest(code)).select_related("user").first()
 
 
 def _counters(username: str, address: str) -> dict[str, str]:

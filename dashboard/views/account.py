@@ -9,7 +9,7 @@ from django.contrib.auth.views import LoginView, LogoutView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_POST, require_safe
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from dashboard import accounts
 from dashboard.forms.accounts import ChangePasswordForm, SignInForm
@@ -29,9 +29,12 @@ sign_out = LogoutView.as_view()
 
 
 @never_cache
-@require_GET
+@require_http_methods(["GET", "HEAD", "POST"])
 def sign_in_by_link(request: HttpRequest, code: str) -> HttpResponse:
-    if user := accounts.redeem_link(code):
+    """Previewers and prefetchers fetch links too, so only the page's own POST uses one up."""
+    if request.method != "POST" and accounts.link_works(code):
+        return render(request, "dashboard/sign_in_link.html")
+    if request.method == "POST" and (user := accounts.redeem_link(code)):
         login(request, user)
         request.session[_CAME_BY_LINK] = True
         return redirect("jobs")

@@ -61,6 +61,12 @@ def download(page: Page, name: str) -> str:
     return started.value.path().read_text()
 
 
+def test_opening_a_sign_in_link_is_all_it_takes(visitor, cluster):
+    visitor.goto(cluster.cli("service", "setup").stdout.split()[-1])
+    expect(visitor.get_by_role("heading", name="Jobs", exact=True)).to_be_visible()
+    expect(visitor.get_by_label("Account: admin")).to_be_visible()
+
+
 def test_write_try_submit_watch_and_download(page, cluster, folder, gate):
     cluster.nodes["a"].write(f"{folder}/one.txt", "to be or not to be\n=1+1 <b>bold</b>\n")
     cluster.nodes["b"].write(f"{folder}/two.txt", " ".join(f"w{n:02}" for n in range(20)))

@@ -117,7 +117,9 @@ def test_a_home_has_one_server_and_one_coordinator(server):
 def test_setup_prints_a_new_link_beside_a_running_server(server):
     told = (server.home / "client.json").read_text()
     link = server.cli("service", "setup").stdout.split()[-1]
-    assert httpx.get(link).headers["Location"] == "/"
+    with httpx.Client() as browser:
+        form = {"csrfmiddlewaretoken": browser.get(link).cookies["csrftoken"]}
+        assert browser.post(link, data=form).headers["Location"] == "/"
     assert httpx.get(link).headers["Location"] == "/sign-in/"
     assert (server.home / "client.json").read_text() == told
 

@@ -36,15 +36,23 @@ def test_guessing_is_slowed_at_both_doors(client, staff, guess_at, then_at):
 def test_a_link_signs_in_once(owner):
     link = f"/sign-in/{accounts.issue_link(owner.user)}/"
     first, second = Client(), Client()
-    first.head(link)
-    first.get(link)
-    assert "has been used already" in words(second.get(link, follow=True))
+    first.post(link)
+    for open_it in (second.get, second.post):
+        assert "has been used already" in words(open_it(link, follow=True))
     assert (is_signed_in(first), is_signed_in(second)) == (True, False)
+
+
+def test_fetching_a_link_neither_signs_in_nor_uses_it_up(owner):
+    link = f"/sign-in/{accounts.issue_link(owner.user)}/"
+    previewer, person = Client(), Client()
+    assert (previewer.head(link).status_code, previewer.get(link).status_code) == (200, 200)
+    person.post(link)
+    assert (is_signed_in(previewer), is_signed_in(person)) == (False, True)
 
 
 def test_changing_a_password_takes_the_old_one_or_a_link(owner, client):
     assert owner.post("/account/password/", NEW | {"old_password": "guess"}).status_code == 200
-    client.get(f"/sign-in/{accounts.issue_link(owner.user)}/")
+    client.post(f"/sign-in/{accounts.issue_link(owner.user)}/")
     weak = dict.fromkeys(NEW, "password")
     assert "too common" in client.post("/account/password/", weak).text
     assert client.post("/account/password/", NEW).status_code == 302
