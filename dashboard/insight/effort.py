@@ -2,30 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
-from django.db.models import Count, F, FloatField, Func, Max, Q, QuerySet, Sum, Value
-from django.db.models.functions import Coalesce
-from django.utils import timezone
+from django.db.models import Count, F, Max, Q, QuerySet, Sum
 
+from dashboard.insight.history import History
 from mrjobs.jobs.models import Attempt, Job
 
-
-class Epoch(Func):
-    """A time as seconds since 1970. Django's own date arithmetic calls Python for every row."""
-
-    template = "date_part('epoch', %(expressions)s)"
-    output_field = FloatField()
-
-    def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        template = "((julianday(%(expressions)s) - 2440587.5) * 86400)"
-        return self.as_sql(compiler, connection, template=template, **extra)
+_SECONDS = F("ended") - F("began")
 
 
 @dataclass(frozen=True)
 class Share:
-    """The attempts that have a stage, node, state and way of reading in common."""
+    """Some attempts that have a stage, node, state and way of reading in common."""
 
     stage: int
     node: str
@@ -58,7 +47,7 @@ class Effort:
     """Of the job's latest run, and of the work that it kept from earlier ones."""
 
     shares: list[Share]
-    now: datetime
+    history: History
 
     def in_state(self, *states: str) -> list[Share]:
         return [share for share in self.shares if share.state in states]
@@ -74,37 +63,32 @@ class Effort:
         return [_node_effort(name, done[name], files.get(name, 0)) for name in sorted(done)]
 
 
-def timed(job: Job, now: datetime) -> QuerySet[Attempt, Any]:
-    """The job's attempts, with `began` and `ended` in seconds. Those still running end now."""
-    ended = Coalesce(Epoch("finished_at"), Value(now.timestamp()))
-    return job.attempts.order_by().alias(began=Epoch("started_at"), ended=ended)
-
-
 def measure(job: Job) -> Effort:
-    now = timezone.now()
-    attempts = timed(job, now).filter(Q(run=job.run) | Q(state=Attempt.State.SUCCEEDED))
-    seconds = F("ended") - F("began")
-    rows = attempts.values("stage", "node", "state", remote=Q(remote_bytes__gt=0)).annotate(
-        count=Count("*"),
-        seconds=Sum(seconds),
-        longest=Max(seconds),
-        local=Sum("local_bytes"),
-        fetched=Sum("remote_bytes"),
-        last_slot=Max("slot"),
-    )
-    return Effort([Share(**row) for row in rows], now)
+    def shares(attempts: QuerySet[Any]) -> Iterable[Share]:
+        counted = attempts.filter(Q(run=job.run) | Q(state=Attempt.State.SUCCEEDED))
+        rows = counted.values("stage", "node", "state", remote=Q(remote_bytes__gt=0)).annotate(
+            count=Count("*"),
+            seconds=Sum(_SECONDS),
+            longest=Max(_SECONDS),
+            local=Sum("local_bytes"),
+            fetched=Sum("remote_bytes"),
+            last_slot=Max("slot"),
+        )
+        return (Share(**row) for row in rows)
+
+    history = History.of(job)
+    return Effort(history.gather("shares", shares), history)
 
 
-def longest_attempt(job: Job, share: Share, now: datetime) -> Attempt | None:
-    alike = timed(job, now).filter(stage=share.stage, node=share.node, state=share.state)
-    longest = alike.order_by(F("began") - F("ended")).values("id")[:1]
-    found = Attempt.objects.filter(id__in=longest).select_related("task")
-    return found.defer("task__plan_data").first()
+def longest_attempt(effort: Effort, share: Share) -> Attempt | None:
+    alike = {"stage": share.stage, "node": share.node, "state": share.state}
 
+    def longest(attempts: QuerySet[Any]) -> list[tuple[float, str]]:
+        timed = attempts.filter(**alike).annotate(seconds=_SECONDS)
+        return list(timed.order_by("-seconds").values_list("seconds", "id")[:1])
 
-def for_table(attempts: QuerySet[Attempt], *, logs: bool) -> QuerySet[Attempt]:
-    light = attempts.select_related("task").defer("outcome_data", "task__plan_data")
-    return light if logs else light.defer("log")
+    _, found = max(effort.history.gather(("longest", alike), longest), default=(0, ""))
+    return Attempt.objects.filter(id=found).select_related("task").defer("task__plan_data").first()
 
 
 def seconds_of(shares: Iterable[Share]) -> float:

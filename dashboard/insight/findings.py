@@ -48,7 +48,7 @@ def _long_task(job: Job, effort: Effort) -> Iterator[Finding]:
     usual = (seconds_of(stage) - seconds) / others if others > 0 else 0.0
     if seconds < max(_GOOD_PART * job.duration.total_seconds(), 3 * usual, _LONG_TASK_SECONDS):
         return
-    attempt = longest_attempt(job, worst, effort.now)
+    attempt = longest_attempt(effort, worst)
     if attempt is None:  # It has ended since.
         return
     took = f"{'took' if attempt.finished_at else 'has taken'} {duration(seconds)}"

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass, field
 from html import escape
+from operator import itemgetter
 from typing import Any
 
-from django.db.models import Count, F, Max, Min, Value
+from django.db.models import Count, F, Max, Min, QuerySet, Value
 from django.db.models.fields import IntegerField
 from django.db.models.functions import Cast, Coalesce
 from django.urls import reverse
 from django.utils.safestring import SafeString, mark_safe
 
-from dashboard.insight.effort import Effort, Epoch, timed
+from dashboard.insight.effort import Effort
+from dashboard.insight.history import Epoch, History, steady_step
 from mrjobs import wording
 from mrjobs.jobs.models import Attempt, Job
 
@@ -24,6 +26,7 @@ _TICK_STEPS = [
 ]
 _TROUBLE = (Attempt.State.FAILED, Attempt.State.LOST)
 _UNUSED = (Attempt.State.CANCELLED, Attempt.State.DISCARDED)
+_place_of = itemgetter("node", "lane", "column", "stage", "state")
 
 
 @dataclass
@@ -49,25 +52,11 @@ class Timeline:
 def draw(job: Job, effort: Effort) -> Timeline:
     """The latest run of `job`: at most MAX_LANES lanes, of about MAX_BARS bars in all."""
     lanes, by_slot, hidden = _lanes(effort)
-    start = (job.started_at or job.created_at).timestamp()
-    attempts = timed(job, effort.now).filter(run=job.run)
-    if job.run > 1:  # Leave out the wait for someone to press Retry.
-        first = job.attempts.filter(run=job.run).aggregate(first=Min("started_at"))["first"]
-        start = first.timestamp() if first else start
-    span = max((job.finished_at or effort.now).timestamp() - start, 0.001)
-    if hidden:
-        attempts = attempts.filter(node__in={node for node, _ in lanes})
+    start, span = effort.history.start.timestamp(), effort.history.seconds
     # A short job gets a bar an attempt, however close together they began.
     columns = 10**6 if effort.attempts <= MAX_BARS else MAX_BARS // len(lanes)
-    column = Cast((F("began") - start) * (columns / span), IntegerField())
-    rows = attempts.values(
-        "node", "stage", "state", lane=F("slot") if by_slot else Value(0), column=column
-    ).annotate(
-        count=Count("*"),
-        one=Min("id"),
-        left=Epoch(Min("started_at")),
-        right=Coalesce(Epoch(Max("finished_at")), Value(effort.now.timestamp())),
-    )
+    nodes = [node for node, _ in lanes] if hidden else []
+    rows = _neighbours(effort.history, steady_step(span / columns), by_slot, nodes)
     bars = _Bars(job, start, span)
     merged = False
     # Trouble is drawn last, so that no neighbour can cover it.
@@ -76,6 +65,38 @@ def draw(job: Job, effort: Effort) -> Timeline:
             lane.bars.append(bars.html(row))
             merged |= row["count"] > 1
     return Timeline(list(lanes.values()), _ticks(span), by_slot, hidden, merged)
+
+
+def _neighbours(
+    history: History, step: float, by_slot: bool, nodes: list[str]
+) -> list[dict[str, Any]]:
+    """A row for the like attempts that began in one lane and step. No `nodes` means all."""
+    column = Cast((F("began") - history.start.timestamp()) / step, IntegerField())
+
+    def query(attempts: QuerySet[Any]) -> list[dict[str, Any]]:
+        drawn = attempts.filter(run=history.job.run, **({"node__in": nodes} if nodes else {}))
+        rows = drawn.values(
+            "node", "stage", "state", lane=F("slot") if by_slot else Value(0), column=column
+        ).annotate(
+            count=Count("*"),
+            one=Min("id"),
+            left=Epoch(Min("started_at")),
+            right=Coalesce(Epoch(Max("finished_at")), Value(history.now.timestamp())),
+        )
+        return list(rows)
+
+    return _joined(history.gather(("bars", step, by_slot, nodes), query))
+
+
+def _joined(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A step may span several periods of the history, each of which gave a row for it."""
+    joined: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for row in rows:
+        first = joined.setdefault(_place_of(row), row)
+        if first is not row:
+            first["count"] += row["count"]
+            first["right"] = max(first["right"], row["right"])
+    return list(joined.values())
 
 
 def _lanes(effort: Effort) -> tuple[dict[tuple[str, int], Lane], bool, int]:

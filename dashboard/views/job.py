@@ -1,8 +1,9 @@
 """The job page, and the pages for what does not fit on it."""
 
 from contextlib import suppress
+from itertools import groupby
 
-from django.db.models import Case, QuerySet, When
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
@@ -11,7 +12,8 @@ from django_htmx.http import HTMX_STOP_POLLING
 from dashboard import scripts
 from dashboard.forms.options import describe
 from dashboard.insight import timeline
-from dashboard.insight.effort import for_table, measure
+from dashboard.insight.attempts import failed_first, that_printed
+from dashboard.insight.effort import measure
 from dashboard.insight.verdict import judge
 from dashboard.views.common import (
     Page,
@@ -34,7 +36,6 @@ _EVENTS_SHOWN = 50
 _LOGS_SHOWN = 5
 _PAGE_SIZE = 50
 _LARGE_JOB_ATTEMPTS = 2000
-_FIRST = (Attempt.State.FAILED, Attempt.State.LOST, Attempt.State.RUNNING)
 
 
 @signed_in
@@ -44,7 +45,6 @@ def job(request: HttpRequest, job_id: str) -> HttpResponse:
     effort = measure(job)
     summary = job.summary
     read_bytes = summary.local_bytes + summary.remote_bytes
-    printed = job.attempts.exclude(log="").filter(run=job.run)
     context = {
         "job": job,
         "summary": summary,
@@ -56,9 +56,9 @@ def job(request: HttpRequest, job_id: str) -> HttpResponse:
         "notes": _notes(summary),
         "timeline": timeline.draw(job, effort) if effort.shares else None,
         "counters": sorted(summary.counters.items()),
-        "attempts": _failed_first(job.attempts.all(), 1, _ATTEMPTS_SHOWN),
+        "attempts": _attempts_page(job.attempts.all(), 1, _ATTEMPTS_SHOWN),
         "events": list(job.events.reverse()[:_EVENTS_SHOWN])[::-1],
-        "printed": _failed_first(printed, 1, _LOGS_SHOWN, logs=True),
+        "printed": paged(that_printed(effort.history, _LOGS_SHOWN + 1), 1, _LOGS_SHOWN),
         "interval": _interval(job, effort.attempts),
         **(table_of(job, page_number(request)) if job.state == Job.State.SUCCEEDED else {}),
     }
@@ -74,7 +74,7 @@ def job(request: HttpRequest, job_id: str) -> HttpResponse:
 def attempts(request: HttpRequest, job_id: str) -> HttpResponse:
     job = visible_job(request, job_id)
     filters = {name: query(request, name) for name in ("state", "node") if query(request, name)}
-    page = _failed_first(job.attempts.filter(**filters), page_number(request), _PAGE_SIZE)
+    page = _attempts_page(job.attempts.filter(**filters), page_number(request), _PAGE_SIZE)
     context = {"job": job, "attempts": page, "states": Attempt.State.choices}
     return render(request, "dashboard/job/attempts.html", context)
 
@@ -99,14 +99,16 @@ def bad_records(request: HttpRequest, job_id: str) -> HttpResponse:
     return render(request, "dashboard/job/bad_records.html", {"job": job, "page": page})
 
 
-def _failed_first(attempts: QuerySet[Attempt], number: int, size: int, logs: bool = False) -> Page:
-    ranks = (When(state=state, then=rank) for rank, state in enumerate(_FIRST))
-    order = (Case(*ranks, default=len(_FIRST)), "started_at")
-    # Only ids are sorted: whole rows, each joined to its task, take many times as long.
-    ids = paged(attempts.order_by(*order, "id").values_list("id", flat=True), number, size)
-    rows = for_table(Attempt.objects.filter(id__in=ids.rows), logs=logs)
-    rows = rows.order_by(*order, "task__index")
-    return Page(list(rows), ids.number, ids.offset, ids.has_next)
+def _attempts_page(attempts: QuerySet[Attempt], number: int, size: int) -> Page:
+    offset = (number - 1) * size
+    found = failed_first(attempts, offset, size + 1)
+    # Attempts that were launched together read best in their tasks' order.
+    rows = [
+        attempt
+        for _, together in groupby(found[:size], lambda each: (each.state, each.started_at))
+        for attempt in sorted(together, key=lambda each: each.task.index)
+    ]
+    return Page(rows, number, offset, len(found) > size)
 
 
 def _can_replay(job: Job) -> bool:

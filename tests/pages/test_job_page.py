@@ -1,8 +1,11 @@
 import re
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
-from dashboard.insight import timeline
+from dashboard.insight import history, timeline
+from dashboard.insight.attempts import failed_first
 from dashboard.insight.effort import measure
 from mrjobs.jobs.models import Attempt, BadRecord, Job, JobEvent
 from mrjobs.jobs.models.fields import encode
@@ -11,6 +14,12 @@ from mrjobs.protocol.work import Failure, HotKey, Outcome
 from tests.pages.records import MB, store_attempt, store_job, store_node, words
 
 MARKUP = '"><img src=x onerror=alert(1)>'
+
+
+@pytest.fixture(params=["read whole", "read in periods"])
+def either_way(request, monkeypatch):
+    if request.param == "read in periods":
+        monkeypatch.setattr(history, "FEW_ATTEMPTS", 0)
 
 
 def page(browser, job, rest=""):
@@ -92,6 +101,7 @@ def with_long_reduce(values):
         (lambda job: even(job, "b"), "No single key, task or node stands out."),
     ],
 )
+@pytest.mark.usefixtures("either_way")
 def test_the_verdict_names_what_took_the_time_and_nothing_else(owner, arrange, finding):
     job = store_job(owner)
     even(job)
@@ -138,12 +148,12 @@ def test_attempts_come_failed_first_and_only_staff_are_sent_to_flower(owner, sta
     assert len(page(owner, job, "attempts/?state=lost").context["attempts"].rows) == 1
 
 
+@pytest.mark.usefixtures("either_way")
 def test_the_timeline_places_attempts_by_node_slot_and_time(owner):
     job = store_job(owner, "running")
     store_attempt(job, 25, 50, node="a", slot=1)
     store_attempt(job, 50, node="b", state="running")
     effort = measure(job)
-    job.finished_at = job.started_at + (effort.now - job.started_at)
     lanes = {(lane.node, lane.slot): lane.html for lane in timeline.draw(job, effort).lanes}
     places = {
         lane: [round(float(number) / 5) * 5 for number in re.findall(r":([\d.]+)%", html)]
@@ -153,6 +163,7 @@ def test_the_timeline_places_attempts_by_node_slot_and_time(owner):
     assert "live" in lanes["b", 0]
 
 
+@pytest.mark.usefixtures("either_way")
 def test_after_a_retry_the_timeline_shows_the_new_run(owner):
     job = store_job(owner)
     store_attempt(job, 0, 10, state="failed")
@@ -163,6 +174,7 @@ def test_after_a_retry_the_timeline_shows_the_new_run(owner):
     assert re.fullmatch(r'<a class="stage-0" .*left:0\.0\d%;width:(100|99\.9).*', lane.html)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_a_crowded_timeline_merges_bars_but_hides_no_failure(owner, monkeypatch):
     monkeypatch.setattr(timeline, "MAX_BARS", 10)
     job = store_job(owner)
@@ -172,6 +184,47 @@ def test_a_crowded_timeline_merges_bars_but_hides_no_failure(owner, monkeypatch)
     assert len(lane.bars) <= 12
     assert sum(map(int, re.findall(r"(\d+) succeeded", lane.html))) >= 99
     assert "trouble" in lane.bars[-1]
+
+
+def test_every_page_of_attempts_goes_on_where_the_last_ended(owner):
+    job = store_job(owner, "running")
+    states = ["succeeded", "failed", "cancelled", "succeeded", "running", "failed", "succeeded"]
+    made = [store_attempt(job, start, state=state) for start, state in enumerate(states)]
+    wanted = [made[index] for index in (1, 5, 4, 0, 3, 6, 2)]
+    for offset in range(len(made) + 2):
+        assert failed_first(job.attempts.all(), offset, 3) == wanted[offset : offset + 3]
+
+
+@pytest.mark.usefixtures("either_way")
+def test_the_page_follows_attempts_that_change_long_after_they_started(owner):
+    job = store_job(owner, "running")
+    kept, lost = store_attempt(job, 1, log="kept"), store_attempt(job, 2, log="lost")
+    late = store_attempt(job, 3, node="b", state="running")
+    store_attempt(job, 90)
+
+    def shown():
+        context = page(owner, job).context
+        return {node.name: node.tasks for node in context["nodes"]}, context["printed"].rows
+
+    assert shown() == ({"a": 3}, [kept, lost])
+    # As many have succeeded afterwards as before.
+    job.attempts.filter(id=lost.id).update(state="lost")
+    job.attempts.filter(id=late.id).update(state="succeeded", finished_at=kept.finished_at, log="x")
+    assert shown() == ({"a": 2, "b": 1}, [lost, kept, late])
+    job.attempts.filter(id=lost.id).update(state="succeeded")
+    job.attempts.filter(id=late.id).update(state="lost")
+    assert shown() == ({"a": 3}, [late, kept, lost])
+
+
+def test_a_large_job_is_added_up_again_only_where_it_has_changed(owner, monkeypatch):
+    monkeypatch.setattr(history, "FEW_ATTEMPTS", 0)
+    job = store_job(owner, "running")
+    even(job)
+    measure(job)
+    store_attempt(job, 90)
+    with CaptureQueriesContext(connection) as queries:
+        assert measure(job).attempts == 9
+    assert sum("SUM(" in query["sql"] for query in queries) == 2  # Its period, and those running.
 
 
 def test_what_users_write_stays_text(owner, administrator):

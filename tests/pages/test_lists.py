@@ -83,5 +83,5 @@ def test_the_number_of_queries_does_not_grow_with_what_is_stored(administrator):
 
     few = queries(seed(administrator.user, jobs=1, tasks=2, nodes=1))
     many = queries(seed(administrator.user, jobs=70, tasks=900, nodes=9))
-    assert many == few
+    assert all(more <= fewer for more, fewer in zip(many, few, strict=True)), (many, few)
     assert max(many) <= 15
