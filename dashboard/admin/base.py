@@ -10,8 +10,7 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from dashboard.views.common import as_sentence
-from mrjobs.errors import MrjobsError
+from dashboard.views.common import REFUSALS, as_sentence
 
 _ROWS_COUNTED = 10_000
 _FEW_ROWS = 500
@@ -75,7 +74,7 @@ class ViewOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         for row in rows:
             try:
                 act(row)
-            except MrjobsError as error:
+            except REFUSALS as error:
                 refusals.append(as_sentence(error))
             else:
                 count += 1

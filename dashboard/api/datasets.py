@@ -1,8 +1,8 @@
-"""Questions that the nodes answer and nothing stores: what is there, and what a job would do."""
+"""What the nodes hold: a dataset's files, a folder's names and a file's start."""
 
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta, Struct
 from rest_framework.exceptions import NotFound
@@ -13,12 +13,10 @@ from dashboard import previews
 from dashboard.api.base import Endpoint, Page, Pages, Paging
 from dashboard.api.records import copied
 from dashboard.api.schema import describe
-from dashboard.api.submissions import BODIES, read_submission
-from mrjobs import builtin, limits
+from mrjobs import limits
 from mrjobs.errors import UsageError
 from mrjobs.jobs import inquiry
 from mrjobs.protocol.files import DataFile
-from mrjobs.protocol.work import Sample
 
 Text = Annotated[str, Meta(max_length=4096, pattern=r"^[^\x00]*$")]
 
@@ -139,73 +137,3 @@ class Preview(Endpoint):
             if file.path == path:
                 return Response(copied(FileStart, previews.preview(file), file=_file(file)))
         raise NotFound(f"there is no file {path}")
-
-
-class PlannedTask(Struct):
-    index: int
-    label: str
-    input_bytes: int
-    node: str | None
-    reason: str
-
-
-class Placement(Struct):
-    stages: tuple[str, ...]
-    tasks: list[PlannedTask]
-    notes: tuple[str, ...]
-
-
-class Plan(Endpoint):
-    upload_bytes = limits.SCRIPT_BYTES + limits.UPLOAD_BYTES
-
-    @describe("plan_job", Placement, body=BODIES)
-    def post(self, request: Request) -> Response:
-        """Where each map task would run, and why. Status 422 for a job that could not start."""
-        plan = inquiry.plan(self.user, *read_submission(request))
-        tasks = [copied(PlannedTask, task, node=task.node or None) for task in plan.tasks]
-        return Response(copied(Placement, plan, tasks=tasks))
-
-
-class SampleQuery(Struct):
-    records: Annotated[int, Meta(ge=1, le=10_000)] = 100
-
-
-class TrySample(Endpoint):
-    upload_bytes = Plan.upload_bytes
-
-    @describe("sample_job", Sample, body=BODIES, query=SampleQuery)
-    def post(self, request: Request) -> Response:
-        """Run the map function on a node over the first records, and show what it emits."""
-        records = self.query(SampleQuery).records
-        return Response(inquiry.sample(self.user, *read_submission(request), records))
-
-
-class Argument(Struct):
-    name: str
-    help: str
-    required: bool
-    choices: tuple[Any, ...]
-    default: Any
-
-
-class Builtin(Struct):
-    name: str
-    summary: str
-    arguments: list[Argument]
-    needs_output: bool
-    sides: tuple[str, ...]
-
-
-class Catalogue(Struct):
-    results: list[Builtin]
-
-
-class Builtins(Endpoint):
-    @describe("list_builtins", Catalogue)
-    def get(self, request: Request) -> Response:
-        """The built-in jobs and their arguments."""
-        return Response(Catalogue([_builtin(each) for each in builtin.CATALOGUE.values()]))
-
-
-def _builtin(job: builtin.Builtin) -> Builtin:
-    return copied(Builtin, job, arguments=[copied(Argument, each) for each in job.arguments])

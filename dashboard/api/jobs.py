@@ -15,8 +15,8 @@ from rest_framework.response import Response
 from dashboard.api import downloads, records
 from dashboard.api.base import Endpoint, Waiting, awaited
 from dashboard.api.schema import describe
-from dashboard.api.submissions import BODIES, read_submission
-from mrjobs import builtin, limits
+from dashboard.api.submissions import ATTACHED_BYTES, BODIES, read_submission
+from mrjobs import builtin
 from mrjobs.errors import UsageError
 from mrjobs.jobs import health, lifecycle, results, store, submission
 from mrjobs.jobs.models import Attempt, Job, Task
@@ -46,7 +46,7 @@ class JobFilter(filters.FilterSet):  # type: ignore[misc]
 class Jobs(Endpoint):
     queryset = Job.objects.select_related("owner").defer("spec_data", "plan_data")
     filterset_class = JobFilter
-    upload_bytes = limits.SCRIPT_BYTES + limits.UPLOAD_BYTES
+    upload_bytes = ATTACHED_BYTES
 
     @describe("list_jobs", records.Job, paged=True)
     def get(self, request: Request) -> Response:
@@ -113,8 +113,6 @@ class Retry(Endpoint):
     def post(self, request: Request, job_id: str) -> Response:
         """Resume a failed or cancelled job from the tasks that finished."""
         job = self.job()
-        # The permission to run scripts may have been taken away since.
-        submission.admit(self.user, job.spec)
         lifecycle.retry(job, self.user.get_username())
         return Response(records.job(job))
 

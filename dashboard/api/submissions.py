@@ -9,9 +9,12 @@ from msgspec.structs import asdict
 from rest_framework.request import Request
 
 from dashboard.api.parsing import convert, from_form, parse_json
+from mrjobs import limits
 from mrjobs.errors import UsageError
 from mrjobs.protocol.options import NamedBytes, build_spec
 from mrjobs.protocol.spec import JobSpec, TableFormat
+
+ATTACHED_BYTES = limits.SCRIPT_BYTES + limits.UPLOAD_BYTES
 
 Patterns = list[str] | str
 Size = Annotated[int | str | None, Meta(description="Bytes, or text such as `64MB`.")]

@@ -1,6 +1,17 @@
 from django.urls import path, re_path
 
-from dashboard.api import datasets, index, jobs, nodes, replay, results, schema, tokens
+from dashboard.api import (
+    builtins,
+    datasets,
+    index,
+    jobs,
+    nodes,
+    replay,
+    results,
+    schema,
+    tokens,
+    trials,
+)
 
 _JOB = "jobs/<slug:job_id>/"
 _JOB_FILE = r"^jobs/(?P<job_id>[-\w]+)/{}\.(?P<suffix>{})$"
@@ -33,9 +44,9 @@ urlpatterns = [
     path(f"{_JOB}replay/", replay.FailedTask.as_view(), name="job-replay"),
     path(f"{_JOB}replay/input/", replay.FailedInput.as_view(), name="job-replay-input"),
     path(f"{_JOB}uploads/<slug:digest>/", replay.Upload.as_view(), name="job-upload"),
-    path("plan/", datasets.Plan.as_view(), name="plan"),
-    path("sample/", datasets.TrySample.as_view(), name="sample"),
-    path("builtins/", datasets.Builtins.as_view(), name="builtins"),
+    path("plan/", trials.Plan.as_view(), name="plan"),
+    path("sample/", trials.TrySample.as_view(), name="sample"),
+    path("builtins/", builtins.Builtins.as_view(), name="builtins"),
     path("datasets/", datasets.Files.as_view(), name="datasets"),
     path("datasets/browse/", datasets.Browse.as_view(), name="browse"),
     path("datasets/preview/", datasets.Preview.as_view(), name="preview"),

@@ -22,6 +22,8 @@ from mrjobs.jobs.models import Job
 
 View = Callable[..., HttpResponse]
 
+REFUSALS = (MrjobsError, PermissionDenied)  # What the services raise.
+
 _QUERY_LENGTH = 4096
 # Any other first word may be a name or a path, whose case matters.
 _PLAIN_OPENINGS = frozenset((
@@ -85,7 +87,7 @@ def as_sentence(error: Exception | str) -> str:
 def refusal_as_message(request: HttpRequest) -> Iterator[None]:
     try:
         yield
-    except MrjobsError as error:
+    except REFUSALS as error:
         messages.error(request, as_sentence(error))
 
 

@@ -32,6 +32,19 @@ def test_actions_go_through_the_services_and_report_their_refusals(owner, staff)
     assert "cancelled by operator" in Job.objects.get(state="failed").error
 
 
+def test_a_retry_goes_by_the_owners_rights_wherever_it_is_asked_for(owner, staff):
+    script = store_job(owner, "failed")
+    assert staff.post(f"/api/jobs/{script.id}/retry/").json()["state"] == "queued"
+    staff.post(f"/jobs/{script.id}/cancel/")
+    owner.user.user_permissions.clear()
+    assert "built-in jobs only" in words(staff.post(f"/jobs/{script.id}/retry/", follow=True))
+    builtin = store_job(owner, "failed", script="wordcount", seconds=200)
+    text = words(act(staff, "jobs/job", "retry", script, builtin))
+    assert "Retried: 1." in text
+    assert "built-in jobs only" in text
+    assert Job.objects.active().get() == builtin
+
+
 def test_nodes_are_drained_and_tokens_revoked(owner, staff):
     act(staff, "jobs/node", "drain", store_node())
     assert Node.objects.get().drain_requested
@@ -79,7 +92,7 @@ def test_an_administrator_grants_scripts_and_makes_links(outsider, staff, admini
     assert not may()
     answer = act(administrator, "auth/user", "make_links", outsider.user)
     link = re.search(r"/sign-in/\w+/", answer.text)[0]
-    assert Client().get(link, follow=True).context["user"] == outsider.user
+    assert Client().post(link, follow=True).context["user"] == outsider.user
 
 
 def test_an_administrator_cannot_lock_themselves_out(administrator):
