@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -12,9 +11,9 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from dashboard import scripts
 from dashboard.forms.job import SCRIPT, JobForm, filled_from
-from dashboard.views.common import as_sentence, is_partial, query, signed_in, visible_job
+from dashboard.views.common import REFUSALS, as_sentence, is_partial, query, signed_in, visible_job
 from mrjobs.builtin import CATALOGUE
-from mrjobs.errors import JobFailed, MrjobsError, Unreachable
+from mrjobs.errors import JobFailed, Unreachable
 from mrjobs.jobs import inquiry, submission
 from mrjobs.protocol.spec import JobSpec
 from mrjobs.protocol.work import Failure
@@ -58,14 +57,18 @@ def _initial(request: HttpRequest, earlier: JobSpec | None, may_script: bool) ->
 
 def _act(request: HttpRequest, form: JobForm) -> dict[str, Any]:
     """Do what the pressed button says. Refusals go onto the form."""
+    action = {"sample": _sample, "plan": _plan}.get(request.POST.get("action", ""), _submit)
     try:
         spec, uploads = form.build()
         spec = submission.admit(request.user, spec)
-        action = {"sample": _sample, "plan": _plan}.get(request.POST.get("action", ""), _submit)
         return action(request.user, spec, uploads)
     except JobFailed as error:
-        return _place(form, error.failure or Failure("input", str(error)))
-    except (MrjobsError, PermissionDenied) as error:
+        failure = error.failure or Failure("input", str(error))
+        if failure.kind != "input" or failure.record:
+            return {"failure": failure}
+        form.blame(as_sentence(str(failure)), _field_at_fault(failure, spec))
+        return {}
+    except REFUSALS as error:
         form.blame(as_sentence(error), getattr(error, "field", ""))
         return {}
 
@@ -91,11 +94,9 @@ def _submit(owner: Any, spec: JobSpec, uploads: dict[str, bytes]) -> dict[str, A
     return {"job": submission.submit(owner, spec, uploads)[0]}
 
 
-def _place(form: JobForm, failure: Failure) -> dict[str, Any]:
-    if failure.kind == "input" and not failure.record:
-        output = form.cleaned_data["output"].strip("/")
-        openings = {f"{output} ": "output", "--nodes": "nodes", "the side input": "sides"}
-        named = (field for start, field in openings.items() if failure.message.startswith(start))
-        form.blame(as_sentence(str(failure)), next(named, "datasets"))
-        return {}
-    return {"failure": failure}
+def _field_at_fault(failure: Failure, spec: JobSpec) -> str:
+    """A failure names no option, so this goes by how the survey's refusals begin."""
+    openings = {"--nodes": "nodes", "the side input": "sides"}
+    openings |= {f"{spec.output} ": "output"} if spec.output else {}
+    named = (field for start, field in openings.items() if failure.message.startswith(start))
+    return next(named, "datasets")

@@ -13,7 +13,7 @@ from mrjobs.jobs import store
 from mrjobs.jobs.models import Job
 from mrjobs.protocol.options import Options, build_spec
 from mrjobs.storage.patterns import could_match
-from tests.pages.records import SCRIPT, store_job
+from tests.pages.records import SCRIPT, store_job, store_node
 
 TYPED = {"program": "script", "script": SCRIPT, "datasets": "logs/a\r\n\r\n logs/b "}
 EVERY_OPTION = {
@@ -116,6 +116,20 @@ def test_an_error_is_beside_its_field_and_nothing_typed_is_lost(owner, typed, fi
     assert message in errors[field][0].lower() or message in errors[field][0]
     assert "typed with care" in response.text
     assert "1 / len(line)" in response.text
+    assert not Job.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "field"),
+    [
+        ({"output": "logs//new/"}, "output"),
+        ({"nodes": "absent"}, "nodes"),
+        ({"datasets": "absent/*"}, "datasets"),
+    ],
+)
+def test_what_the_cluster_refuses_is_beside_its_field_too(owner, typed, field):
+    store_node(state="offline")
+    assert list(owner.post("/jobs/new/", TYPED | typed).context["form"].errors) == [field]
     assert not Job.objects.exists()
 
 
