@@ -1,6 +1,5 @@
 """What every endpoint shares: bodies and queries in, JSON out, limits, paging and waiting."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar, cast
@@ -28,8 +27,7 @@ T = TypeVar("T")
 
 LONGEST_WAIT_SECONDS = 60
 # A wait holds one of the server's threads, and nodes need some to deliver the awaited results.
-_THREADS = int(os.environ.get("MRJOBS_WEB_THREADS") or limits.WEB_THREADS)
-_waiting_room = threading.Semaphore(_THREADS * 5 // 8)
+_waiting_room = threading.Semaphore(settings.MRJOBS_WEB_THREADS * 5 // 8)
 
 
 class Waiting(msgspec.Struct):

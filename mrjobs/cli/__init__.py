@@ -1,9 +1,12 @@
 """The `mrjobs` command. Only the module of the command that was named is imported."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
@@ -50,13 +53,19 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with errors_as_exit_status():
             return super().invoke(ctx)
-        except MrjobsError as error:
-            print(f"mrjobs: {printable(str(error))}", file=sys.stderr)
-            sys.exit(2 if isinstance(error, UsageError) else 1)
-        except KeyboardInterrupt:
-            sys.exit(128 + signal.SIGINT)
+
+
+@contextmanager
+def errors_as_exit_status() -> Iterator[None]:
+    try:
+        yield
+    except MrjobsError as error:
+        print(f"mrjobs: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
 
 
 @click.group(
@@ -83,4 +92,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # The caller closed it.
             setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+    # Python's last search for garbage walks every library, and is a seventh of a short command.
+    atexit.register(gc.freeze)
     _mrjobs.main(arguments, prog_name="mrjobs")

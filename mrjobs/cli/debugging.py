@@ -1,5 +1,7 @@
 """A script that runs, and raises, in the command's own process: `run --debug` and `replay`."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,6 +27,7 @@ def debugging(*, post_mortem: bool, line_of: Callable[[Failure], int]) -> Iterat
 
     from mrjobs.engine.task import on_error
 
+    atexit.unregister(gc.freeze)  # Files that the script leaves open must be flushed at exit.
     told: list[Failure] = []
 
     def tell(error: BaseException, failure: Failure) -> None:

@@ -18,6 +18,8 @@ from mrjobs.protocol.spec import TableFormat
 from mrjobs.protocol.work import Failure
 from mrjobs.text import printable
 
+Head = tuple[Sequence[str], Sequence[Sequence[Any]], int]  # Columns, the first rows, and the total.
+
 TABLE_ROWS = 200
 _LISTED = 20
 
@@ -33,9 +35,7 @@ class Finished:
     summary: Summary
     output: str | None
     stream: Callable[[TableFormat], Iterator[bytes]]
-    head: Callable[
-        [int], tuple[Sequence[str], Sequence[Sequence[Any]], int]
-    ]  # Columns, rows, total.
+    head: Callable[[int], Head]
     job_id: str = ""  # Set if it is on the server.
 
 

@@ -13,13 +13,13 @@ from urllib.parse import urlsplit
 
 import click
 
+from mrjobs.cli import errors_as_exit_status
 from mrjobs.errors import MrjobsError, UsageError
 from mrjobs.home import home_folder
 from mrjobs.node.config import NodeConfig
 from mrjobs.protocol.options import check_node_name, parse_size
 from mrjobs.runner.descriptors import allow_many_open_files
 from mrjobs.storage.roots import parse_root, without_credentials
-from mrjobs.text import printable
 
 TOKEN_VARIABLE = "MRJOBS_JOIN_TOKEN"
 ROOTS_VARIABLE = "MRJOBS_ROOTS"
@@ -169,8 +169,5 @@ def _value(variable: str) -> str:
 
 
 if __name__ == "__main__":
-    try:
+    with errors_as_exit_status():
         node.main(prog_name="mrjobs node")
-    except MrjobsError as refusal:
-        print(f"mrjobs: {printable(str(refusal))}", file=sys.stderr)
-        sys.exit(2 if isinstance(refusal, UsageError) else 1)

@@ -2,12 +2,11 @@
 
 import os
 import socket
-import sys
 import warnings
 
 import click
 
-from mrjobs.errors import MrjobsError, UsageError
+from mrjobs.cli import errors_as_exit_status
 
 PARTS = ("setup", "web", "coordinator", "beat", "flower", "broker-tls")
 DEFAULT_PORTS = {"web": 8000, "flower": 5555, "broker-tls": 6380}
@@ -77,8 +76,5 @@ def _serve(part: str, listener: socket.socket) -> None:
 
 
 if __name__ == "__main__":
-    try:
+    with errors_as_exit_status():
         service()
-    except MrjobsError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -2,14 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self, Unpack
 from urllib.parse import quote
 
 from mrjobs import limits
-from mrjobs.client.bodies import job_request, json_request
-from mrjobs.client.connection import Connection, Request
+from mrjobs.client.connection import Connection, Request, json_request
 from mrjobs.client.errors import Refused
 from mrjobs.client.job import Record, RemoteJob, paged
 from mrjobs.client.server import find_server
@@ -71,7 +70,7 @@ class Client:
         key = idempotency_key or os.urandom(16).hex()
         if not re.fullmatch(r"[ -~]+", key):
             raise UsageError("an idempotency key is printable ASCII", "idempotency_key")
-        request = job_request("jobs/", job, datasets, files, **options)
+        request = _job_request("jobs/", job, datasets, files, **options)
         request = replace(request, headers={**request.headers, "Idempotency-Key": key})
         return self.job(self._ask(request)["id"])
 
@@ -91,7 +90,7 @@ class Client:
         **options: Unpack[Options],
     ) -> Record:
         """The `stages`, and where each of the first `tasks` would run and why. Runs nothing."""
-        return self._ask(job_request("plan/", job, datasets, files, **options))
+        return self._ask(_job_request("plan/", job, datasets, files, **options))
 
     def sample(
         self,
@@ -102,7 +101,7 @@ class Client:
         **options: Unpack[Options],
     ) -> Record:
         """The `pairs` that the map function emits for the first records, or its `failure`."""
-        request = job_request("sample/", job, datasets, files, **options)
+        request = _job_request("sample/", job, datasets, files, **options)
         return self._ask(replace(request, query={"records": records}))
 
     def ls(self, *patterns: PathLike) -> Record:
@@ -147,6 +146,15 @@ class Client:
     def _ask(self, request: Request) -> Record:
         answer: Record = self._connection.json(request)
         return answer
+
+
+def _job_request(
+    path: str, job: PathLike, datasets: Sequence[Datasets], files: Iterable[PathLike],
+    **options: Unpack[Options],
+) -> Request:  # fmt: skip
+    from mrjobs.client.bodies import job_request  # Most commands send no job.
+
+    return job_request(path, job, datasets, files, **options)
 
 
 def _segment(name: str, what: str) -> str:

@@ -10,15 +10,9 @@ from urllib.parse import quote
 import msgspec
 
 from mrjobs.builtin.resolve import resolve
-from mrjobs.client.connection import Request
+from mrjobs.client.connection import Request, json_request
 from mrjobs.protocol.options import Datasets, Options, PathLike, build_spec_here
 from mrjobs.protocol.spec import UNNAMED, JobSpec, Upload
-
-JSON = {"Content-Type": "application/json"}
-
-
-def json_request(path: str, data: Any, *, repeatable: bool = True) -> Request:
-    return Request("POST", path, {}, [json.dumps(data).encode()], JSON, repeatable)
 
 
 def job_request(

@@ -40,6 +40,11 @@ class Request:
     repeatable: bool = True  # Safe to send again when it may have arrived.
 
 
+def json_request(path: str, data: Any, *, repeatable: bool = True) -> Request:
+    headers = {"Content-Type": "application/json"}
+    return Request("POST", path, {}, [json.dumps(data).encode()], headers, repeatable)
+
+
 class _Interrupted(Exception):
     """One try at a request broke off: before it was sent, before its answer, or during it."""
 

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from mrjobs.errors import MrjobsError, Unreachable, UsageError
 from mrjobs.home import home_folder
 
-FILE_NAME = "client.json"
-VERSION = 1
+CLIENT_FILE = "client.json"
+CLIENT_FILE_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ def find_server(url: str | None = None, token: str | None = None) -> Server:
 
 
 def _own_server() -> Server | None:
-    path = home_folder() / FILE_NAME
+    path = home_folder() / CLIENT_FILE
     try:
         stored = json.loads(path.read_bytes())
-        if stored.get("version", VERSION) > VERSION:
+        if stored.get("version", CLIENT_FILE_VERSION) > CLIENT_FILE_VERSION:
             raise MrjobsError(f"{path} was written by a newer mrjobs; upgrade this one")
         url, token = _checked(stored["url"]), str(stored["token"])
         return Server(url, token, stored.get("ca") or "", "start it with `mrjobs up`")

@@ -1,5 +1,7 @@
 """Django settings. All that an operator may change comes from the environment: docs/cluster.md."""
 
+import logging
+import math
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -7,12 +9,32 @@ from urllib.parse import urlsplit
 import environ
 
 from mrjobs import limits
+from mrjobs.errors import UsageError
 from mrjobs.home import home_folder, private_folder, secret
 from mrjobs.runner.tls import verified_broker_url
 from mrjobs.site.addresses import DATABASE_FILE, Addresses
 from mrjobs.version import __version__
 
 env = environ.Env()
+
+
+def _number(name: str, default: float, least: float = 0) -> float:
+    """An empty variable counts as unset, since that is how Compose passes on a missing one."""
+    text = env.str(name, "").strip()
+    try:
+        number = float(text or default)
+    except ValueError:
+        number = math.nan
+    if not least <= number < math.inf:
+        raise UsageError(f"{name} must be a number, {least} or more, not {text!r}")
+    return number
+
+
+def _log_level() -> str:
+    level: str = env.str("MRJOBS_LOG_LEVEL", "").strip().upper() or "WARNING"
+    if level not in logging.getLevelNamesMapping():
+        raise UsageError("MRJOBS_LOG_LEVEL must be DEBUG, INFO, WARNING or ERROR")
+    return level
 
 
 def _database(home: Path) -> dict[str, Any]:
@@ -45,13 +67,16 @@ MRJOBS_NODE_BROKER_URL: str = (
     or _broker_url
 )
 MRJOBS_CLUSTER_KEY = secret("cluster-key")
-MRJOBS_LEASE_SECONDS: float = env.float("MRJOBS_LEASE_SECONDS", 15.0)
-MRJOBS_RESUME_HOURS: float = env.float("MRJOBS_RESUME_HOURS", 24.0)
-MRJOBS_RETENTION_DAYS: float | None = env.float("MRJOBS_RETENTION_DAYS", None)
+MRJOBS_LEASE_SECONDS = _number("MRJOBS_LEASE_SECONDS", 15)
+MRJOBS_RESUME_HOURS = _number("MRJOBS_RESUME_HOURS", 24)
+MRJOBS_RETENTION_DAYS = (
+    _number("MRJOBS_RETENTION_DAYS", 0) if env.str("MRJOBS_RETENTION_DAYS", "").strip() else None
+)
+MRJOBS_WEB_THREADS = int(_number("MRJOBS_WEB_THREADS", limits.WEB_THREADS, least=1))
 
 # Flower's origin, without its /flower prefix, and the user and password it asks for on every path.
-MRJOBS_FLOWER_URL: str = env.str(
-    "MRJOBS_FLOWER_URL", f"http://127.0.0.1:{_addresses.ports.get('flower', 0)}"
+MRJOBS_FLOWER_URL: str = (
+    env.str("MRJOBS_FLOWER_URL", "") or f"http://127.0.0.1:{_addresses.ports.get('flower', 0)}"
 )
 MRJOBS_FLOWER_AUTH = ("mrjobs", secret("flower-password"))
 
@@ -106,7 +131,6 @@ INSTALLED_APPS = [
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
-    "django.contrib.humanize",
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
@@ -142,6 +166,14 @@ TEMPLATES = [
     }
 ]
 
+# A large job's page keeps some fifty entries, and Django's default is 300 in all.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.locmem.LocMemCache",
+        "OPTIONS": {"MAX_ENTRIES": 2000},
+    }
+}
+
 STATIC_URL = "/static/"
 # Served straight from the installed apps and found on request: no collectstatic, no scan at start.
 WHITENOISE_USE_FINDERS = WHITENOISE_AUTOREFRESH = True
@@ -176,7 +208,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
-    "root": {"handlers": ["stderr"], "level": env.str("MRJOBS_LOG_LEVEL", "WARNING").upper()},
+    "root": {"handlers": ["stderr"], "level": _log_level()},
     "loggers": {
         "django": {"handlers": [], "level": "WARNING"},
         # A refused request is the caller's to see, and its path may hold a sign-in code.

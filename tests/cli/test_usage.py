@@ -76,6 +76,33 @@ def test_a_command_loads_nothing_heavy(alone, line):
     assert not loaded & {"django", "celery", "polars", "numpy", "httpx", "rich"}
 
 
+@pytest.mark.parametrize(
+    ("variable", "value"),
+    [
+        ("MRJOBS_LEASE_SECONDS", "15s"),
+        ("MRJOBS_RESUME_HOURS", "nan"),
+        ("MRJOBS_RETENTION_DAYS", "-1"),
+        ("MRJOBS_WEB_THREADS", "0"),
+        ("MRJOBS_LOG_LEVEL", "loud"),
+    ],
+)
+def test_a_wrong_setting_is_refused_by_name(alone, variable, value):
+    command = [sys.executable, "-m", "mrjobs", "service", "setup"]
+    done = processes.run(command, alone | {variable: value})
+    assert done.returncode == 2
+    assert done.stderr.startswith(f"mrjobs: {variable} must be")
+
+
+def test_an_empty_setting_takes_its_default(alone):
+    names = ("LEASE_SECONDS", "RESUME_HOURS", "RETENTION_DAYS", "WEB_THREADS", "LOG_LEVEL")
+    code = (
+        "from mrjobs.site.settings import *; print(MRJOBS_LEASE_SECONDS, MRJOBS_RESUME_HOURS, "
+        "MRJOBS_RETENTION_DAYS, MRJOBS_WEB_THREADS, LOGGING['root']['level'])"
+    )
+    done = processes.run([sys.executable, "-c", code], alone | {f"MRJOBS_{n}": "" for n in names})
+    assert done.stdout.split() == ["15.0", "24.0", "None", "64", "WARNING"]
+
+
 def test_all_that_a_result_leaves_out_is_told_briefly():
     missed = tuple(f"logs/{number}\n.gz" for number in range(25))
     told = list(caveats(Summary(skipped_records=2, missed=missed, notes=("a note",)), "ID"))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mrjobs import site
+from mrjobs.client.server import CLIENT_FILE, CLIENT_FILE_VERSION
 from mrjobs.errors import MrjobsError, UsageError
 from mrjobs.home import home_folder, write_whole
 from mrjobs.runner import tls
@@ -16,7 +17,6 @@ from mrjobs.runner import tls
 if TYPE_CHECKING:
     from django.db.migrations.loader import MigrationLoader
 
-CLIENT_FILE = "client.json"
 SHORTEST_TOKEN = 32
 
 
@@ -77,7 +77,7 @@ def admit_local_clients(url: str) -> None:
     token = told_to_clients("token")
     if accounts.user_of_token(token) is None:
         _, token = accounts.issue_token(accounts.first_administrator(), "commands on the server")
-    content = {"version": 1, "url": url, "token": token}
+    content = {"version": CLIENT_FILE_VERSION, "url": url, "token": token}
     if authority := tls.authority():
         content["ca"] = str(Path(authority).absolute())
     write_whole(home_folder() / CLIENT_FILE, [json.dumps(content).encode()], durable=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from gunicorn.app.base import BaseApplication
 
-from mrjobs import limits, site
+from mrjobs import site
 from mrjobs.cli.serving.network import in_url, is_loopback
 from mrjobs.runner import tls
 from mrjobs.runner.descriptors import allow_many_open_files
@@ -44,11 +44,13 @@ def serve(listener: socket.socket) -> None:
     # Elsewhere we cannot know the names in use, unless the operator lists them.
     if not os.environ.get("MRJOBS_ALLOWED_HOSTS"):
         os.environ["MRJOBS_ALLOWED_HOSTS"] = in_url(host) if is_loopback(host) else "*"
+    from mrjobs.site import settings  # Only now, since it reads that variable.
+
     options: dict[str, Any] = {
         "bind": f"fd://{listener.detach()}",
         "worker_class": "gthread",
         "workers": 1,
-        "threads": int(os.environ.get("MRJOBS_WEB_THREADS") or limits.WEB_THREADS),
+        "threads": settings.MRJOBS_WEB_THREADS,
         "keepalive": 75,
         "timeout": 120,
         # Waiting clients ask again by themselves, so there is little to be graceful about.
