@@ -1,3 +1,3 @@
 """The release number. Every host of a cluster must run the same one."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

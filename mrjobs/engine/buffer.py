@@ -1,37 +1,23 @@
-"""`emit`: captures pairs in two flat lists, and hands them on as columns every few thousand."""
+"""`emit`: captures pairs in flat lists, and hands them on as columns every few thousand."""
 
 import threading
-from collections.abc import Callable, Iterator
-from datetime import timedelta
-from decimal import Decimal
+from collections.abc import Callable
+from functools import partial
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from mrjobs.engine import columns, keycolumns, keys, packing
+from mrjobs.engine import columns, keys, molds, packing
 from mrjobs.engine.budget import Budget
+from mrjobs.engine.frames import Pairs
+from mrjobs.engine.molds import FIXED_SIZE
+from mrjobs.engine.selection import Selection, frame_pairs
 from mrjobs.errors import UsageError
 
-Selection = str | pl.Expr | list[str | pl.Expr] | tuple[str | pl.Expr, ...]
-
-_FIXED_SIZE = (keys.SCALARS | {timedelta, Decimal}) - {str, bytes}
-_SHORT = 1000  # A buffer full of strings this long is still small, so they need no counting.
-_NOTHING = object()
-_FIRST_ROWS = 1024  # Few, until a flush has shown how large the keys are.
-
-
-class Pairs(NamedTuple):
-    """Columns of emitted pairs. `origins` says what each was made from: see `Buffer.mark`."""
-
-    keys: pl.Series
-    values: pl.Series
-    origins: pl.Series | None = None
-    canonical: bool = False  # Whether `keys` are already in canonical form.
-
-    def canonical_keys(self) -> pl.Series:
-        return self.keys if self.canonical else keycolumns.encode(self.keys)
+_FIRST_ROWS = 1024  # Few, until a flush has shown what the pairs are like, and how large.
+_MOST_MISFITS = 8  # Pairs that change their form more often than this have none.
 
 
 def capture(value: Any) -> Any:
@@ -42,7 +28,7 @@ def capture(value: Any) -> Any:
 def _capture(value: Any) -> tuple[Any, int]:
     """Also gives the length of all the strings and bytes in it."""
     kind = type(value)
-    if kind in _FIXED_SIZE:
+    if kind in FIXED_SIZE:
         return value, 0
     if kind is str or kind is bytes:
         return value, len(value)
@@ -51,7 +37,7 @@ def _capture(value: Any) -> tuple[Any, int]:
         for item in value if kind is tuple else value.values():
             if type(item) is str or type(item) is bytes:
                 size += len(item)
-            elif type(item) not in _FIXED_SIZE:
+            elif type(item) not in FIXED_SIZE:
                 break
         else:
             return (value if kind is tuple else value.copy()), size
@@ -62,17 +48,12 @@ def _capture(value: Any) -> tuple[Any, int]:
 
 
 class Buffer:
-    """Owns an `emit` function, which is the innermost loop of most jobs.
+    """Owns `emit`, which it replaces with a quicker one when it has seen what form the pairs have.
 
-    `emit` does as little as it can while keys and values keep the types they last had. While every
-    value is the same object, as in `emit(word, 1)`, it does not even store them.
+    An earlier `emit` keeps working, by passing its pairs on to the present one.
     """
 
-    __slots__ = (
-        "_budget", "_bytes", "_closed", "_deliver", "_held", "_key_types", "_keyless", "_marks",
-        "_value_types", "emit", "failure", "key_type", "keys", "limit", "repeated", "room",
-        "value_type", "values",
-    )  # fmt: skip
+    emit: molds.Emit
 
     def __init__(
         self,
@@ -83,54 +64,23 @@ class Buffer:
         keyless: bool = False,
     ) -> None:
         """A `held` buffer flushes only when told to. `keyless` allows rows without a key."""
+        self.failure: BaseException | None = None
         self._deliver = deliver
         self._budget = budget
         self._held = held
         self._keyless = keyless
         self._closed = False
         self._marks = [(0, 0)]
-        self.limit = min(_FIRST_ROWS, budget.buffer_rows)
-        self.failure: BaseException | None = None
-        self._reset()
-        self.emit = self._make_emit()
-
-    def _reset(self) -> None:
-        self.keys: list[Any] = []
-        self.values: list[Any] = []
-        self.key_type: type | None = None
-        self.value_type: type | None = None
-        self.repeated: object = _NOTHING
-        self.room: Iterator[None] = repeat(None) if self._held else repeat(None, self.limit - 1)
-        self._key_types: set[type] = set()
-        self._value_types: set[type] = set()
-        self._marks = [(0, self._marks[-1][1])]
+        self._limit = min(_FIRST_ROWS, budget.buffer_rows)
         self._bytes = 0
+        self._misfits = 0
+        self._any_key = molds.Anything(keys.SCALARS, keys.capture)
+        self._any_value = molds.Anything(FIXED_SIZE, self._capture_value)
+        self._general = self._active = self._compile(self._any_key, self._any_value)
+        self._use(self._general)
 
-    def _make_emit(self) -> Any:
-        def emit(key: Any, value: Any) -> None:
-            if type(key) is not self.key_type:
-                key = self._admit_key(key)
-            if value is not self.repeated:
-                if type(value) is not self.value_type:
-                    value = self._admit_value(value)
-                elif type(value) is tuple:
-                    for item in value:
-                        if type(item) not in _FIXED_SIZE and (
-                            type(item) is not str or len(item) > _SHORT
-                        ):
-                            value = self._admit_value(value)
-                            break
-                elif type(value) is str and len(value) > _SHORT:
-                    value = self._admit_value(value)
-                self.values.append(value)
-            self.keys.append(key)
-            for _ in self.room:  # The cheapest countdown that Python has.
-                return
-            self.flush()
-
-        emit.__qualname__ = "emit"
-        emit.frame = self._emit_frame  # type: ignore[attr-defined]
-        return emit
+    def __len__(self) -> int:
+        return len(self._active.lists[0])
 
     def locked_emit(self) -> Any:
         """An `emit` that several threads may call."""
@@ -148,68 +98,77 @@ class Buffer:
         emit.frame = frame  # type: ignore[attr-defined]
         return emit
 
-    def _admit_key(self, key: Any) -> Any:
-        if type(key) is tuple and self._key_types:
-            for item in key:
-                if type(item) not in keys.SCALARS:
-                    break
-            else:
-                self._key_types.add(tuple)
-                return key
-        self._check_open()
-        key = keys.capture(key)
-        self._key_types.add(type(key))
-        if type(key) is not tuple:
-            self.key_type = type(key)
-        return key
-
-    def _admit_value(self, value: Any) -> Any:
-        value, size = _capture(value)
-        kind = type(value)
-        if self.repeated is not _NOTHING:
-            self._spell_out()
-        self._bytes += size
-        if self._bytes > self._budget.buffer and not self._held:
-            self.room = iter(())
-        if kind in _FIXED_SIZE and not self._value_types:
-            self.repeated = value
-        elif kind in _FIXED_SIZE or kind is tuple or kind is str:
-            self.value_type = kind
-        self._value_types.add(kind)
-        return value
-
-    def _spell_out(self) -> None:
-        self.values.extend(repeat(self.repeated, len(self.keys) - len(self.values)))
-        self.repeated = _NOTHING
-
-    def _check_open(self) -> None:
-        if self._closed:
-            raise UsageError("this emit belongs to a task that has ended; use the one passed in")
-
     def mark(self, origin: int) -> None:
         """Say what the next pairs are made from: a piece's index, or a row's."""
-        if self._marks[-1][0] == len(self.keys):
+        length = len(self._active.lists[0])
+        if self._marks[-1][0] == length:
             self._marks.pop()
-        self._marks.append((len(self.keys), origin))
+        self._marks.append((length, origin))
 
     def truncate(self, length: int) -> None:
         """Take back all but the first `length` pairs of a held buffer."""
-        del self.keys[length:], self.values[length:]
+        for kept in self._active.lists:
+            del kept[length:]
 
     def flush_if_full(self) -> None:
-        if len(self.keys) >= self.limit or self._bytes > self._budget.buffer:
+        if len(self) >= self._limit or self._bytes > self._budget.buffer:
             self.flush()
 
     def flush(self) -> None:
         if self.failure:
             raise self.failure
-        if self.keys:
+        if len(self):
             self._send(self._take)
 
     def close(self) -> None:
+        self._misfits = _MOST_MISFITS  # No pair follows, so there is nothing to learn for.
         self.flush()
         self._closed = True
-        self._reset()
+        self._leave_no_room()
+
+    def _compile(self, key: molds.Mold, value: molds.Mold) -> molds.Compiled:
+        compiled = molds.compile_emit(key, value)
+        compiled.globals.update(no_room=partial(self._no_room, compiled), misfit=self._misfit)
+        compiled.emit.frame = self._emit_frame  # type: ignore[attr-defined]
+        return compiled
+
+    def _use(self, compiled: molds.Compiled) -> None:
+        self._leave_no_room()
+        self._active, self.emit = compiled, compiled.emit
+        # It takes at least one pair, or passing one on to it might never end.
+        room = repeat(None) if self._held else repeat(None, max(1, self._limit - len(self)))
+        compiled.globals["room"] = room
+
+    def _leave_no_room(self) -> None:
+        self._active.globals["room"] = ()
+
+    def _no_room(self, caller: molds.Compiled, key: Any, value: Any) -> None:
+        self._check_open()
+        if caller is self._active:
+            self.flush()
+            self._use(self._active)
+        self.emit(key, value)
+
+    def _misfit(self, key: Any, value: Any) -> None:
+        """Move what has been kept to the general `emit`, which learns again at its next flush."""
+        self._misfits += 1
+        if len(self):
+            for kept, column in zip(self._general.lists, self._active.columns(), strict=True):
+                kept.extend(columns.to_python(column))
+            self.truncate(0)
+        self._use(self._general)
+        self.emit(key, value)
+
+    def _capture_value(self, value: Any) -> Any:
+        value, size = _capture(value)
+        self._bytes += size
+        if self._bytes > self._budget.buffer and not self._held:
+            self._leave_no_room()
+        return value
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise UsageError("this emit belongs to a task that has ended; use the one passed in")
 
     def _send(self, make: Callable[[], Pairs]) -> None:
         try:
@@ -220,72 +179,38 @@ class Buffer:
             raise
 
     def _take(self) -> Pairs:
-        count = len(self.keys)
-        key_column = columns.from_python(self.keys, self._key_types)
-        if self.repeated is _NOTHING:
-            values = columns.from_python(self.values, self._value_types)
-        else:
-            values = columns.from_python([self.repeated]).new_from_index(0, count)
-        starts, origins = zip(*self._marks, strict=True)
-        origin_column = np.repeat(np.array(origins, np.uint32), np.diff([*starts, count]))
+        count = len(self)
+        key_column, values = self._active.columns()
+        origins = self._origins(count)
         fitting = self._budget.buffer * count // (columns.size(key_column) + columns.size(values))
-        self.limit = max(1, min(fitting, self._budget.buffer_rows))
-        self._reset()
-        return Pairs(key_column, values, pl.Series(origin_column))
+        self._limit = max(1, min(fitting, self._budget.buffer_rows))
+        following = self._learnt(key_column, values)
+        self.truncate(0)
+        self._marks, self._bytes = [(0, self._marks[-1][1])], 0
+        self._use(following)
+        return Pairs(key_column, values, origins)
+
+    def _learnt(self, key_column: pl.Series, values: pl.Series) -> molds.Compiled:
+        if self._active is not self._general or self._misfits >= _MOST_MISFITS:
+            return self._active
+        key = molds.of_keys(key_column, self._any_key)
+        return self._compile(key, molds.of_values(values, self._general.lists[1], self._any_value))
+
+    def _origins(self, count: int) -> pl.Series:
+        starts, origins = zip(*self._marks, strict=True)
+        if len(origins) == 1:
+            return pl.Series(origins, dtype=pl.UInt32).new_from_index(0, count)
+        return pl.Series(np.repeat(np.array(origins, np.uint32), np.diff([*starts, count])))
 
     def _emit_frame(
         self, frame: pl.DataFrame, key: Selection | None = None, value: Selection | None = None
     ) -> None:
         self._check_open()
-        pairs = _frame_pairs(frame, key, value, keyless=self._keyless and not self._held)
+        pairs = frame_pairs(frame, key, value, keyless=self._keyless and not self._held)
         if self._held:
             # These rows may have to be taken back, which only the lists allow.
             for pair in zip(*map(columns.to_python, (pairs.keys, pairs.values)), strict=True):
                 self.emit(*pair)
         elif len(pairs.keys):
             self.flush()
-            origins = pl.Series([self._marks[-1][1]], dtype=pl.UInt32)
-            self._send(lambda: pairs._replace(origins=origins.new_from_index(0, len(pairs.keys))))
-
-
-def _frame_pairs(
-    frame: pl.DataFrame, key: Selection | None, value: Selection | None, *, keyless: bool
-) -> Pairs:
-    if isinstance(frame, pl.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, pl.DataFrame):
-        raise TypeError(f"emit.frame takes a Polars DataFrame, not a {type(frame).__name__}")
-    if key is None and value is None and keyless:
-        rows = columns.from_polars(frame.to_struct()) if frame.width else columns.nulls(0)
-        return Pairs(pl.Series([keys.NO_KEY]).new_from_index(0, len(rows)), rows, canonical=True)
-    if key is None or value is None:
-        raise TypeError(
-            'emit.frame needs key= and value=, as in emit.frame(df, key="city", value="amount"). '
-            "Only a job with reducer = None may leave out both, to emit whole rows"
-        )
-    return Pairs(_select(frame, key, _key_column), _select(frame, value, columns.from_polars))
-
-
-def _select(
-    frame: pl.DataFrame, which: Selection, convert: Callable[[pl.Series], pl.Series]
-) -> pl.Series:
-    if isinstance(which, list | tuple) and which:
-        return columns.tuples([_select(frame, item, convert) for item in which])
-    if isinstance(which, pl.Expr):
-        return convert(frame.with_columns(which.alias("\x01")).get_column("\x01"))
-    if not isinstance(which, str):
-        raise TypeError(
-            f"emit.frame takes a column's name, an expression or a list of them, not {which!r}. "
-            "For a constant, use pl.lit(...)"
-        )
-    if which not in frame.columns:
-        raise ValueError(f"emit.frame: no column {which!r}; the frame has {frame.columns}")
-    return convert(frame.get_column(which))
-
-
-def _key_column(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or column.dtype in (pl.Decimal, pl.Duration, pl.Time, pl.Object):
-        raise packing.Unsupported(
-            f"a key cannot be a column of type {column.dtype}; for a tuple, list several columns"
-        )
-    return columns.from_polars(column)
+            self._send(lambda: pairs._replace(origins=self._origins(len(pairs.keys))))

@@ -5,10 +5,10 @@ to each item. Anything else, and any mixture (`1` beside `1.0` or `True`), is pa
 `packing.pack` a row. Nothing is ever coerced to fit a column.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
-from itertools import repeat
+from itertools import chain, repeat
 from operator import attrgetter, countOf, itemgetter
 from typing import Any, cast
 
@@ -28,6 +28,8 @@ _NONE = type(None)
 _EPOCH = date(1970, 1, 1)
 _DAYS = range((date.min - _EPOCH).days, (date.max - _EPOCH).days + 1)
 _TICKS_A_DAY = {"day": 1, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+_AT_ONCE = 2048
+_MANY = 200  # Fewer values are unpacked sooner one at a time.
 _WIDEST = 256  # A tuple or dict with more items is cheaper to pack.
 _DTYPES: dict[type, DType] = {
     str: pl.String,
@@ -48,22 +50,26 @@ def from_python(values: list[Any], types: set[type] | None = None) -> pl.Series:
 
 
 def to_python(column: pl.Series) -> list[Any]:
+    return list(each(column)) if isinstance(column.dtype, pl.Struct) else column.to_list()
+
+
+def each(column: pl.Series) -> Iterator[Any]:
+    """The values, made shortly before they are wanted, so that they stay in the CPU's cache."""
     if not isinstance(column.dtype, pl.Struct):
-        return column.to_list()
+        starts = range(0, len(column), _AT_ONCE)
+        return chain.from_iterable(column.slice(start, _AT_ONCE).to_list() for start in starts)
     parts = fields(column)
     if _MARK in parts:
+        if len(column) >= _MANY and (arrays := stacked_arrays(column)) is not None:
+            return iter(arrays)
         data = parts[_MARK].fill_null(b"\xc0") if parts[_MARK].has_nulls() else parts[_MARK]
-        return packing.unpack_all(data.to_list())
-    rows = zip(*map(to_python, parts.values()), strict=True)
-    values: list[Any]
-    if is_tuple(column.dtype):
-        values = list(rows)
-    else:
-        values = list(map(dict, map(zip, repeat(list(parts)), rows)))
-    if column.has_nulls():
-        for index in column.is_null().arg_true():
-            values[index] = None
-    return values
+        return map(packing.unpack, each(data))
+    rows: Iterator[Any] = zip(*map(each, parts.values()), strict=True)
+    if not is_tuple(column.dtype):
+        rows = map(dict, map(zip, repeat(list(parts)), rows))
+    if not column.has_nulls():
+        return rows
+    return (row if kept else None for row, kept in zip(rows, column.is_not_null(), strict=True))
 
 
 def from_polars(column: pl.Series) -> pl.Series:
@@ -109,6 +115,26 @@ def tuples(items: Sequence[pl.Series]) -> pl.Series:
     return record({f"{_MARK}{position}": item for position, item in enumerate(items)})
 
 
+def of_packed(packed: pl.Series) -> pl.Series:
+    """A column of values that are given as `packing.pack` makes them."""
+    return record({_MARK: packed})
+
+
+def stacked_arrays(column: pl.Series) -> np.ndarray | None:
+    """A column of small arrays of one dtype and shape, as vectors usually are, as one array."""
+    if not is_packed(column.dtype) or not len(column):
+        return None
+    packed = fields(column)[_MARK]
+    first = None if packed.has_nulls() else packing.unpack(packed[0])
+    if not packing.is_small_array(first) or not first.ndim or not first.nbytes:
+        return None
+    head, width = packing.array_head(first.dtype, first.shape), len(packed[0])
+    if not (packed.bin.starts_with(head).all() and (packed.bin.size() == width).all()):
+        return None
+    rows = packed.cast(pl.List(pl.UInt8)).explode().to_numpy().reshape(len(packed), width)
+    return rows[:, len(head) :].copy().view(first.dtype).reshape(len(packed), *first.shape)
+
+
 def lists(elements: pl.Series, lengths: np.ndarray) -> pl.Series:
     """A column of lists, from all their elements end to end."""
     owners = pl.Series(np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths)).set_sorted()
@@ -133,6 +159,11 @@ def numpy(column: pl.Series) -> np.ndarray:
 
 def fields(column: pl.Series) -> dict[str, pl.Series]:
     return {part.name: part for part in column.struct.unnest().get_columns()}
+
+
+def python_type(dtype: DType) -> type | None:
+    """The type of a column's values, if it is one of plain scalars."""
+    return next((kind for kind, held in _DTYPES.items() if dtype == held), None)
 
 
 def is_packed(dtype: DType) -> bool:
@@ -250,7 +281,7 @@ def are_names(names: list[Any]) -> bool:
 
 
 def _packed(values: list[Any], types: set[type]) -> pl.Series:
-    return record({_MARK: pl.Series(packing.pack_all(values, types), dtype=pl.Binary)})
+    return of_packed(pl.Series(packing.pack_all(values, types), dtype=pl.Binary))
 
 
 def _as_packed(column: pl.Series) -> pl.Series:

@@ -19,7 +19,7 @@ class Combiner(ABC):
     def start(self, pairs: pl.DataFrame) -> pl.DataFrame:
         """Combine emitted pairs. Only then are their keys, now fewer, made canonical."""
         groups = Groups.of(pairs[KEY])
-        keys = keycolumns.encode(pairs[KEY].gather(groups.firsts))
+        keys = keycolumns.encode(pairs[KEY][groups.firsts])
         return pl.DataFrame({KEY: keys, VALUE: self._start(keys, pairs[VALUE], groups)})
 
     def merge(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -27,7 +27,7 @@ class Combiner(ABC):
         groups = Groups.of(rows[KEY])
         if groups.count == len(rows):
             return pl.DataFrame([rows[KEY], rows[VALUE]])
-        keys = rows[KEY].gather(groups.firsts)
+        keys = rows[KEY][groups.firsts]
         return pl.DataFrame({KEY: keys, VALUE: self._merge(keys, rows[VALUE], groups)})
 
     def _start(self, keys: pl.Series, values: pl.Series, groups: Groups) -> pl.Series:

@@ -3,16 +3,29 @@
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from mrjobs.engine import columns, taskfile
+from mrjobs.engine import columns, keycolumns, taskfile
 
 KEY = "key"  # In canonical form.
 VALUE = "value"  # As `columns` holds them.
 ORIGIN = "origin"  # What orders rows, where the key alone does not.
 BUCKET = "bucket"
+
+
+class Pairs(NamedTuple):
+    """Columns of emitted pairs. `origins` says what each was made from: see `Buffer.mark`."""
+
+    keys: pl.Series
+    values: pl.Series
+    origins: pl.Series | None = None
+    canonical: bool = False  # Whether `keys` are already in canonical form.
+
+    def canonical_keys(self) -> pl.Series:
+        return self.keys if self.canonical else keycolumns.encode(self.keys)
 
 
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -1,17 +1,14 @@
-"""Whole columns of keys to their canonical form (see `keys`) and back; their buckets and order."""
+"""Whole columns of keys to their canonical form (see `keys`) and back."""
 
 from functools import reduce
-from itertools import takewhile
 from operator import add
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
-import xxhash
 
 from mrjobs.engine import columns, keys
-from mrjobs.engine.grouping import Groups, stable_order
-from mrjobs.protocol.work import BUCKETS
+from mrjobs.engine.keybytes import KeyBytes
 
 _FEW = 200  # So few keys are quicker one at a time than through several Polars calls.
 _NUMBER = np.dtype([("tag", "u1"), ("bits", ">u8"), ("remainder", ">u2")])
@@ -42,73 +39,6 @@ def decode(encoded: pl.Series) -> pl.Series:
 def to_python(encoded: pl.Series) -> list[Any]:
     column = _decode_alike(encoded)
     return _decode_each(encoded) if column is None else columns.to_python(column)
-
-
-def buckets(encoded: pl.Series) -> np.ndarray:
-    # Polars' own hash is quicker, but may differ between the versions on two nodes.
-    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, encoded.to_list()), np.uint64, len(encoded))
-    return (hashes % BUCKETS).astype(np.uint16)
-
-
-def order(encoded: pl.Series) -> np.ndarray:
-    """The positions that sort the keys, with equal keys left in their order."""
-    if len(encoded) < 10 * _FEW:
-        return _order_in_python(encoded)
-    groups = Groups.of(encoded)
-    if groups.count == len(encoded):
-        return order_distinct(encoded)
-    ranks = np.empty(groups.count, np.intp)
-    ranks[order_distinct(encoded.gather(groups.firsts))] = np.arange(groups.count)
-    return stable_order(ranks.take(groups.ids))
-
-
-def order_distinct(encoded: pl.Series) -> np.ndarray:
-    """Polars compares strings slowly, so it gets only those that 16 bytes cannot tell apart."""
-    if len(encoded) < 10 * _FEW:
-        return _order_in_python(encoded)
-    ends = zip(cast(bytes, encoded.min()), cast(bytes, encoded.max()), strict=False)
-    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], ends))
-    words = _words(encoded, shared)
-    positions = np.argsort(words)
-    words = words[positions]
-    tied = words[1:] == words[:-1]
-    rows = _in_ties(tied)
-    if not len(rows):
-        return positions
-    ties = np.concatenate([[0], np.cumsum(~tied)])[rows]
-    words = _words(encoded.gather(positions[rows]), shared + 8)
-    inner = np.argsort(words)
-    inner = inner[stable_order(ties[inner])]
-    positions[rows], words = positions[rows[inner]], words[inner]
-    rows = rows[_in_ties((words[1:] == words[:-1]) & (ties[1:] == ties[:-1]))]
-    positions[rows] = positions[rows[_order_in_polars(encoded.gather(positions[rows]))]]
-    return positions
-
-
-def _words(encoded: pl.Series, offset: int) -> np.ndarray:
-    """Eight bytes of each key, as a number."""
-    padded = encoded.bin.slice(offset, 8) + pl.Series([bytes(8)])
-    return padded.bin.head(8).bin.reinterpret(dtype=pl.UInt64, endianness="big").to_numpy()
-
-
-def _in_ties(tied: np.ndarray) -> np.ndarray:
-    """The rows that tie with a neighbour, given which tie with the next."""
-    return np.flatnonzero(np.append(tied, False) | np.insert(tied, 0, False))
-
-
-def changes(encoded: pl.Series) -> np.ndarray:
-    """For each key but the first, whether it differs from the one before."""
-    return (encoded.slice(1) != encoded.slice(0, len(encoded) - 1)).to_numpy()
-
-
-def _order_in_python(encoded: pl.Series) -> np.ndarray:
-    listed = encoded.to_list()
-    return np.array(sorted(range(len(listed)), key=listed.__getitem__), np.intp)
-
-
-def _order_in_polars(encoded: pl.Series) -> np.ndarray:
-    frame = encoded.to_frame("key").with_row_index("row")
-    return frame.sort("key", maintain_order=True).get_column("row").to_numpy()
 
 
 def _constant(*content: int) -> pl.Series:
@@ -183,6 +113,9 @@ def _decode_alike(encoded: pl.Series) -> pl.Series | None:
     """The keys, if they are many and have one shape."""
     if len(encoded) < _FEW:
         return None
+    if encoded[0][:1] == bytes([keys.NUMBER]):
+        rows = KeyBytes(encoded).records(_NUMBER)
+        return _numbers(rows) if rows is not None and (rows["tag"] == keys.NUMBER).all() else None
     tag = _shared_tag(encoded)
     if tag in (keys.TEXT, keys.BYTES):
         return _string(encoded.bin.slice(1), tag)
@@ -237,9 +170,9 @@ def _string(raw: pl.Series, tag: int | None) -> pl.Series | None:
 
 
 def _rows(encoded: pl.Series, layout: np.dtype) -> np.ndarray:
-    heads = encoded.bin.head(layout.itemsize)
-    matrix = heads.bin.reinterpret(dtype=pl.Array(pl.UInt8, layout.itemsize)).to_numpy()
-    return np.ascontiguousarray(matrix).view(layout).ravel()
+    rows = KeyBytes(encoded.bin.head(layout.itemsize)).records(layout)
+    assert rows is not None
+    return rows
 
 
 def _numbers(rows: np.ndarray) -> pl.Series | None:

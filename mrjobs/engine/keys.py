@@ -20,7 +20,7 @@ END, NONE, FALSE, TRUE, NUMBER, TEXT, BYTES, DATE, NAIVE, AWARE, TUPLE = range(1
 NO_KEY = b""
 """What the rows of `emit.frame(df)` have in place of a key. It reads as None."""
 
-SCALARS = frozenset({str, int, float, bool, type(None), bytes, date, datetime})
+SCALARS: frozenset[type] = frozenset({str, int, float, bool, type(None), bytes, date, datetime})
 SIGN = 1 << 63
 
 _ALLOWED = "str, int, float, bool, None, bytes, date, datetime and tuples of them"

@@ -8,9 +8,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from mrjobs.engine import columns, keycolumns
-from mrjobs.engine.buffer import Buffer, Pairs
+from mrjobs.engine.buffer import Buffer
 from mrjobs.engine.context import Task
 from mrjobs.engine.failures import is_the_records_fault
+from mrjobs.engine.frames import Pairs
 from mrjobs.engine.plan import Plan, Round
 from mrjobs.errors import InputError, MrjobsError
 from mrjobs.formats.batch import Batch
@@ -149,11 +150,11 @@ class DatasetMap:
             raise
 
     def _map_records(self, records: list[Any], batch: Batch[Any], path: str) -> None:
-        function, emit = self._map, self._buffer.emit
+        function, buffer = self._map, self._buffer
         remaining = iter(records)
         try:
             for record in remaining:
-                function(record, emit)
+                function(record, buffer.emit)
         except BaseException as error:
             self._blame(error, batch, len(records) - length_hint(remaining) - 1, path)
             raise
@@ -163,7 +164,7 @@ class DatasetMap:
         task, buffer = self._task, self._buffer
         counts: list[tuple[str, int | float]] = []
         for index, record in enumerate(records):
-            kept = len(buffer.keys)
+            kept = len(buffer)
             task.held_counts = counts
             try:
                 self._map(record, buffer.emit)
@@ -222,7 +223,7 @@ class PairMap:
         # A reducer's results have no origin but their keys, which are then what orders ours.
         self._origins = encoded if pairs.origins is None else pairs.origins
         buffer = self._buffer
-        rows = zip(keycolumns.to_python(encoded), columns.to_python(pairs.values), strict=True)
+        rows = zip(keycolumns.to_python(encoded), columns.each(pairs.values), strict=True)
         for row, (key, value) in enumerate(rows):
             buffer.mark(row)
             try:
@@ -237,4 +238,4 @@ class PairMap:
         self._buffer.close()
 
     def _pass_on(self, pairs: Pairs) -> None:
-        self._deliver(pairs._replace(origins=self._origins.gather(pairs.origins)))
+        self._deliver(pairs._replace(origins=self._origins[pairs.origins]))

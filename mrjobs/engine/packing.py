@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
-from operator import countOf
-from typing import Any
+from typing import Any, TypeGuard
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -47,8 +46,8 @@ class Packed(bytes):
 def pack(value: object) -> bytes:
     if type(value) is Packed:
         return value
-    if type(value) is np.ndarray and value.nbytes <= _SMALL_ARRAY_BYTES:
-        return _array_head(value.dtype, value.shape) + value.tobytes()
+    if is_small_array(value):
+        return array_head(value.dtype, value.shape) + value.tobytes()
     try:
         return _encode(_prepare(value, 0, PLAIN))
     except (OverflowError, UnicodeEncodeError):
@@ -65,17 +64,9 @@ def pack_all(values: list[Any], types: set[type]) -> list[bytes]:
     return list(map(pack, values))
 
 
-def unpack_all(packed: list[bytes]) -> list[Any]:
-    """Small arrays of one shape, as vectors usually are, are read in one go."""
-    first = unpack(packed[0]) if packed else None
-    if type(first) is np.ndarray and first.ndim and 0 < first.nbytes <= _SMALL_ARRAY_BYTES:
-        head, width = _array_head(first.dtype, first.shape), len(packed[0])
-        if countOf(map(len, packed), width) == len(packed):
-            rows = np.frombuffer(b"".join(packed), np.uint8).reshape(len(packed), width)
-            if (rows[:, : len(head)] == np.frombuffer(head, np.uint8)).all():
-                arrays = rows[:, len(head) :].copy().view(first.dtype)
-                return list(arrays.reshape(len(packed), *first.shape))
-    return list(map(unpack, packed))
+def is_small_array(value: object) -> TypeGuard[np.ndarray]:
+    """Whether it is packed as `array_head` and then its bytes."""
+    return type(value) is np.ndarray and value.nbytes <= _SMALL_ARRAY_BYTES
 
 
 def python_scalar(value: Any) -> Any:
@@ -148,7 +139,7 @@ def _array(array: np.ndarray) -> msgpack.Ext:
 
 
 @lru_cache(maxsize=1024)
-def _array_head(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
+def array_head(dtype: np.dtype, shape: tuple[int, ...]) -> bytes:
     """What comes before the data, in every packed array of this dtype and shape."""
     blank = np.empty(shape, dtype)
     whole = _encode(_array(blank))

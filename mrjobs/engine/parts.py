@@ -13,8 +13,7 @@ from msgspec import Struct
 
 from mrjobs.engine import frames, keycolumns, keys, merging, taskfile
 from mrjobs.engine.budget import Budget
-from mrjobs.engine.buffer import Pairs
-from mrjobs.engine.frames import KEY, ORIGIN, VALUE
+from mrjobs.engine.frames import KEY, ORIGIN, VALUE, Pairs
 from mrjobs.engine.tables import kinds
 from mrjobs.engine.tables.kinds import Kind
 from mrjobs.errors import UsageError

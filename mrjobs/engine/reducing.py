@@ -1,19 +1,19 @@
 """A reduce: reads its buckets of every source, sorts them, and makes each key's result."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, repeat
 from types import GeneratorType
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from mrjobs.engine import columns, keycolumns, keys, shuffle, sorting
-from mrjobs.engine.buffer import Buffer, Pairs
+from mrjobs.engine import columns, keycolumns, keyorder, keys, shuffle, sorting
+from mrjobs.engine.buffer import Buffer
 from mrjobs.engine.combining import Aggregating, Combiner
 from mrjobs.engine.context import Task
 from mrjobs.engine.fold import Aggregator
-from mrjobs.engine.frames import KEY, VALUE
+from mrjobs.engine.frames import KEY, VALUE, Pairs
 from mrjobs.protocol.work import HotKey
 
 _READING_SHARE = 0.4  # Of a reduce task's progress.
@@ -29,7 +29,7 @@ class SpilledValues:
         return self._spill.rows
 
     def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(map(columns.to_python, self._spill))
+        return chain.from_iterable(map(columns.each, self._spill))
 
     def __getitem__(self, index: int | slice) -> Any:
         wanted = range(len(self))[index]
@@ -98,7 +98,7 @@ class _Aggregated:
         self._deliver = deliver
 
     def many(self, rows: pl.DataFrame) -> None:
-        if not keycolumns.changes(rows[KEY]).all():
+        if not keyorder.changes(rows[KEY]).all():
             rows = Aggregating(self._aggregator).merge(rows)
         self._deliver(Pairs(rows[KEY], self._aggregator.finish(rows[VALUE]), canonical=True))
 
@@ -120,12 +120,12 @@ class _Called:
         self._buffer = Buffer(self._restore_keys, task.budget)
 
     def many(self, rows: pl.DataFrame) -> None:
-        bounds = np.flatnonzero(np.concatenate([[True], keycolumns.changes(rows[KEY]), [True]]))
+        bounds = np.flatnonzero(np.concatenate([[True], keyorder.changes(rows[KEY]), [True]]))
         distinct = rows[KEY].gather(bounds[:-1])
         counts = np.diff(bounds)
         self._note_size(distinct[int(counts.argmax())], int(counts.max()))
-        values = columns.to_python(rows[VALUE])
-        self._call(distinct, (values[start:end] for start, end in pairwise(bounds.tolist())))
+        values = columns.each(rows[VALUE])
+        self._call(distinct, map(list, map(islice, repeat(values), counts.tolist())))
 
     def large(self, key: pl.Series, values: sorting.Spill) -> None:
         self._note_size(key[0], values.rows)
@@ -133,20 +133,21 @@ class _Called:
 
     def _call(self, distinct: pl.Series, groups: Iterator[Any]) -> None:
         self._keys = distinct
-        reducer, emit = self._reducer, self._buffer.emit
+        reducer, buffer = self._reducer, self._buffer
         for position, key in enumerate(keycolumns.to_python(distinct)):
+            values = next(groups)
             try:
-                result = reducer(key, next(groups))
+                result = reducer(key, values)
                 for value in result if type(result) is GeneratorType else (result,):
-                    emit(position, list(value) if type(value) is SpilledValues else value)
+                    buffer.emit(position, list(value) if type(value) is SpilledValues else value)
             except BaseException as error:
-                if error is not self._buffer.failure:
+                if error is not buffer.failure:
                     self._task.blame.on_key(error, key, reducer)
                 raise
         self._buffer.flush()
 
     def _restore_keys(self, pairs: Pairs) -> None:
-        self._deliver(Pairs(self._keys.gather(pairs.keys), pairs.values, canonical=True))
+        self._deliver(Pairs(self._keys[pairs.keys], pairs.values, canonical=True))
 
     def _note_size(self, key: bytes, values: int) -> None:
         if self._task.hot_key is None or values > self._task.hot_key.values:

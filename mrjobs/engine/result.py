@@ -180,7 +180,7 @@ class _Stream:
 
 
 def _pairs(rows: pl.DataFrame) -> Iterator[tuple[Any, Any]]:
-    return zip(keycolumns.to_python(rows[KEY]), columns.to_python(rows[VALUE]), strict=True)
+    return zip(keycolumns.to_python(rows[KEY]), columns.each(rows[VALUE]), strict=True)
 
 
 def as_dict(parts: Parts, user: str) -> dict[Any, Any]:

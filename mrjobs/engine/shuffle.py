@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mrjobs.engine import columns, frames, keycolumns, taskfile
+from mrjobs.engine import columns, frames, keybytes, taskfile
 from mrjobs.engine.budget import Budget
-from mrjobs.engine.buffer import Pairs
 from mrjobs.engine.combining import Combiner
-from mrjobs.engine.frames import BUCKET, KEY, ORIGIN, VALUE
+from mrjobs.engine.frames import BUCKET, KEY, ORIGIN, VALUE, Pairs
 
 
 class Shuffle:
@@ -73,7 +72,7 @@ class CombiningShuffle:
 
 
 def _write(rows: pl.DataFrame, writer: taskfile.Writer, budget: Budget) -> None:
-    buckets = keycolumns.buckets(rows[KEY])
+    buckets = keybytes.buckets(rows[KEY])
     rows = rows.hstack([pl.Series(BUCKET, buckets)])[np.argsort(buckets, kind="stable")]
     for chunk in frames.slices(rows, budget.chunk):
         covered = chunk[BUCKET]
@@ -86,7 +85,10 @@ def read(
     """A task file's rows in some buckets, with each row's rank. A key's rows keep their order."""
     low, high = buckets
     rank_of = np.array(ranks or [0], np.uint64)
-    for chunk in taskfile.read_index(path).overlapping(low, high):
+    index = taskfile.read_index(path)
+    if index.about != keybytes.BUCKETING:
+        raise taskfile.DamagedOutput(path, "was bucketed by another release")
+    for chunk in index.overlapping(low, high):
         rows = frames.read(path, chunk)
         if chunk.low < low or chunk.high > high:
             start, end = np.searchsorted(rows[BUCKET].to_numpy(), buckets).tolist()

@@ -8,7 +8,7 @@ from tempfile import mkstemp
 import numpy as np
 import polars as pl
 
-from mrjobs.engine import columns, frames, keycolumns, merging, taskfile
+from mrjobs.engine import columns, frames, keyorder, merging, taskfile
 from mrjobs.engine.budget import Budget
 from mrjobs.engine.frames import KEY, ORIGIN, VALUE
 
@@ -49,11 +49,9 @@ class Sorter:
         self._pile = frames.Pile()
         self._runs: list[Spill] = []
         self._arrived = 0
-        self._distinct = False  # Whether no key is in the pile twice.
 
     def add(self, rows: pl.DataFrame, ranks: np.ndarray) -> None:
         self._pile_up(rows, ranks)
-        self._distinct = False
         if self._pile.size >= self._budget.sort:
             self.shrink()
             if self._pile.size >= self._budget.sort // 2:
@@ -63,7 +61,6 @@ class Sorter:
         if self._shrink and len(self._pile) > 1:
             rows = self._shrink(self._pile.take())
             self._pile_up(rows, np.zeros(len(rows), np.uint64))
-            self._distinct = True
 
     def windows(self) -> Iterator[pl.DataFrame]:
         """All the rows, sorted."""
@@ -78,8 +75,7 @@ class Sorter:
             yield from frames.slices(window, self._budget.window)
 
     def _take_sorted(self) -> pl.DataFrame:
-        rows = self._pile.take()
-        return rows[keycolumns.order_distinct(rows[KEY])] if self._distinct else _sorted(rows)
+        return _sorted(self._pile.take())
 
     def _pile_up(self, rows: pl.DataFrame, ranks: np.ndarray) -> None:
         arrival = np.arange(self._arrived, self._arrived + len(rows), dtype=np.uint64)
@@ -106,9 +102,9 @@ def _merged(runs: list[Spill]) -> Iterator[pl.DataFrame]:
 def _sorted(rows: pl.DataFrame) -> pl.DataFrame:
     origins = rows[ORIGIN].to_numpy()
     if (origins[1:] > origins[:-1]).all():
-        return rows[keycolumns.order(rows[KEY])]
+        return rows[keyorder.order(rows[KEY])]
     arrival = np.argsort(origins)
-    positions: np.ndarray = arrival[keycolumns.order(rows[KEY].gather(arrival))]
+    positions: np.ndarray = arrival[keyorder.order(rows[KEY].gather(arrival))]
     return rows[positions]
 
 

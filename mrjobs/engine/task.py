@@ -11,11 +11,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from mrjobs.engine import budget, columns, context, keycolumns, taskfile
-from mrjobs.engine.buffer import Pairs
+from mrjobs.engine import budget, columns, context, keybytes, keycolumns, taskfile
 from mrjobs.engine.combining import Aggregating, Calling, Combiner
 from mrjobs.engine.context import Task
 from mrjobs.engine.fold import Aggregator
+from mrjobs.engine.frames import Pairs
 from mrjobs.engine.host import Host
 from mrjobs.engine.mapping import DatasetMap, PairMap, TooManyBadRecords
 from mrjobs.engine.parts import Parts, PartWriter
@@ -173,7 +173,7 @@ def _run(task: Task, plan: Plan) -> dict[str, Any]:
             shuffle = _shuffle(task, stage, writer)
             _produce(task, plan, stage, shuffle.add)
             shuffle.close()
-            digest = writer.finish()
+            digest = writer.finish(keybytes.BUCKETING)
         else:
             part = PartWriter(writer, task.budget, plan.key_names if work.final else ())
             _produce(task, plan, stage, part.add)

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mrjobs.engine import columns, keycolumns, keys
+from mrjobs.engine import columns, grouping, keybytes, keycolumns, keyorder, keys
+from mrjobs.protocol.work import Source
 from tests.engine.harness import typed
 
 IN_ORDER = [
@@ -56,13 +57,74 @@ def test_whole_columns_agree_with_single_keys(name):
 
     assert encoded.to_list() == one_by_one
     assert typed(keycolumns.to_python(encoded)) == typed(given)
-    assert keycolumns.order(encoded).tolist() == sorted(range(2500), key=one_by_one.__getitem__)
+    assert keyorder.order(encoded).tolist() == sorted(range(2500), key=one_by_one.__getitem__)
 
 
-def test_buckets_are_fixed_for_good():
-    """Kept map output, and nodes with other library versions, rely on these."""
-    encoded = keycolumns.encode(columns.from_python(["k", None, ("k", None), -1]))
-    assert keycolumns.buckets(encoded).tolist() == [476, 747, 655, 493]
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("distinct", [True, False])
+def test_order_is_that_of_the_bytes_and_stable(seed, distinct, monkeypatch):
+    """Long shared stretches, keys that end inside them, and trailing zeros all make ties."""
+    r = random.Random(seed)
+    stems = [bytes(r.choices(b"\0\1\xff", k=r.randrange(40))) for _ in range(r.randrange(1, 9))]
+    given = [
+        r.choice(stems)[: r.choice([99, r.randrange(40)])] + r.randbytes(r.choice([0, 0, 1, 9]))
+        for _ in range(6000)
+    ]
+    monkeypatch.setattr(keyorder, "seem_distinct", lambda column: distinct)
+    assert keyorder.order(pl.Series(given)).tolist() == sorted(range(6000), key=given.__getitem__)
+
+
+@pytest.mark.parametrize("collisions", [False, True])
+@pytest.mark.parametrize("crowded", [0, 10**9])
+def test_groups_are_exact_whatever_the_hashes(collisions, crowded, monkeypatch):
+    r = random.Random(1)
+    given = [(r.randrange(200), str(r.randrange(100))) for _ in range(8000)]
+    monkeypatch.setattr(grouping, "_CROWDED", crowded)
+    monkeypatch.setattr(grouping, "seem_distinct", lambda column: True)
+    if collisions:
+        real = pl.Series.hash
+        monkeypatch.setattr(pl.Series, "hash", lambda own, seed: real(own, seed) & (2**64 - 2**61))
+    numbers = {}
+    expected = [numbers.setdefault(key, len(numbers)) for key in given]
+    assert grouping.Groups.of(columns.from_python(given)).ids.tolist() == expected
+
+
+def test_buckets_change_only_with_their_version():
+    """Output of an interrupted job, and nodes with other library versions, rely on these."""
+    encoded = keycolumns.encode(columns.from_python(["k", None, ("k", None), -1, "k" * 99]))
+    assert (keybytes.BUCKETING, keybytes.buckets(encoded).tolist()) == (
+        2,
+        [841, 625, 271, 1017, 230],
+    )
+
+
+def test_a_keys_bucket_does_not_depend_on_its_neighbours():
+    r = random.Random(1)
+    given = [r.randbytes(size) for size in range(80) for _ in range(2)]
+    alone = [keybytes.buckets(pl.Series([key]))[0] for key in given]
+    assert keybytes.buckets(pl.Series(given)).tolist() == alone
+    assert keybytes.buckets(pl.Series(given[::-1])).tolist() == alone[::-1]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [int, lambda n: n << 20, lambda n: n / 8, str, "{:060}".format, lambda n: divmod(n, 256)],
+)
+def test_regular_keys_spread_evenly(key):
+    encoded = keycolumns.encode(columns.from_python([key(n) for n in range(102_400)]))
+    counts = np.bincount(keybytes.buckets(encoded), minlength=1024)
+    assert 50 < counts.min() <= counts.max() < 150
+
+
+def test_output_bucketed_by_another_release_is_made_again(make, monkeypatch):
+    job = make("def map_line(line, emit): emit(line, 1)\nreducer = agg.sum")
+    mapping = job.work(pieces=tuple(job.pieces()))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(keybytes, "BUCKETING", None)
+        job.attempt(mapping)
+    source = Source(mapping.attempt, "here", (0,))
+    failure = job.attempt(job.work(1, final=True, sources=(source,), buckets=(0, 1024))).failure
+    assert (failure.kind, failure.sources) == ("fetch", (mapping.attempt,))
 
 
 def test_results_come_in_key_order(emitting, either_budget):

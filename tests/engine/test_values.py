@@ -218,7 +218,8 @@ def test_days_beyond_pythons_are_refused_when_emitted(make, given, dtype, value)
     ],
 )
 def test_arrays_read_together_keep_their_own_type_and_memory(arrays):
-    read = packing.unpack_all([packing.pack(array) for array in arrays])
+    arrays = [array.copy() for array in arrays * 100]
+    read = columns.to_python(columns.from_python(arrays))
     read[0].flat[0] = read[0].flat[-1]
     arrays[0].flat[0] = arrays[0].flat[-1]
     for got, sent in zip(read, arrays, strict=True):

@@ -148,6 +148,6 @@ def test_the_services_run_a_job(compose, tmp_path):
 
         link = re.search(r"Sign in: (\S+)", started["setup"].log())[1]
         with httpx.Client(follow_redirects=True, timeout=60) as browser:
-            browser.get(link)
+            browser.post(link, data={"csrfmiddlewaretoken": browser.get(link).cookies["csrftoken"]})
             queues = browser.get(link.split("/sign-in/")[0] + "/flower/broker")
         assert "Broker" in queues.raise_for_status().text

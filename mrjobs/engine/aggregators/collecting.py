@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from mrjobs.engine import columns, keycolumns, keys, packing
+from mrjobs.engine import columns, keycolumns, keyorder, keys, packing
 from mrjobs.engine.aggregators.simple import COMPARABLE, present, ranked
 from mrjobs.engine.fold import Aggregator, Fold, in_python
 from mrjobs.engine.grouping import Groups, stable_order
@@ -111,7 +111,7 @@ class Counts(_Collector):
 
     def finish(self, states: pl.Series) -> pl.Series:
         values, counts = columns.fields(_flat(states)).values()
-        by_value = keycolumns.order(values)
+        by_value = keyorder.order(values)
         owners = np.repeat(np.arange(len(states)), _lengths(states))
         order = by_value[stable_order(owners[by_value])]
         labels = keycolumns.to_python(values.gather(order))

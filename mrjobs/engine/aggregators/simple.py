@@ -45,9 +45,11 @@ class Sum(Aggregator):
     def start(self, values: pl.Series) -> Fold:
         if values.dtype in (pl.Boolean, pl.Null):
             values = values.cast(pl.Int64)
-        if values.dtype not in (pl.Int64, pl.Float64):
-            return in_python(values, self._add)
-        return partial(_add_numbers, values)
+        if values.dtype in (pl.Int64, pl.Float64):
+            return partial(_add_numbers, values)
+        if (arrays := columns.stacked_arrays(values)) is not None:
+            return partial(self._add_vectors, arrays)
+        return in_python(values, self._add)
 
     def merge(self, states: pl.Series) -> Fold:
         return self.start(states)
@@ -80,13 +82,23 @@ class Sum(Aggregator):
         shapes = sorted({np.shape(array) for array in arrays})
         if len(shapes) > 1:
             raise UsageError(f"{self.name} cannot add arrays of shapes {shapes[0]} and {shapes[1]}")
-        stacked = np.stack(arrays)
+        return np.asarray(self._add_runs(np.stack(arrays), np.zeros(1, np.intp))[0])
+
+    def _add_vectors(self, stacked: np.ndarray, groups: Groups) -> pl.Series:
+        totals = self._add_runs(stacked.take(groups.order, axis=0), groups.bounds[:-1])
+        return columns.from_python(list(totals))
+
+    def _add_runs(self, stacked: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """The sum of each run of `stacked`'s rows."""
+        if stacked.dtype.kind not in "biufcm":
+            raise columns.wrong_type(self.name, "numbers", stacked[0])
         if stacked.dtype.kind not in "biu":
-            return np.asarray(stacked.sum(axis=0))
+            return np.add.reduceat(stacked, starts)
         # NumPy's integers wrap in silence, and an array cannot hold wider ones.
-        if stacked.size and np.abs(stacked.astype(np.float64)).sum(axis=0).max() >= 2.0**63 * 0.999:
+        reach = np.add.reduceat(np.abs(stacked.astype(np.float64)), starts)
+        if reach.size and reach.max() >= 2.0**63 * 0.999:
             raise UsageError(f"{self.name} of these arrays passes 64 bits; emit floats or ints")
-        return np.asarray(stacked.sum(axis=0, dtype=np.int64))
+        return np.add.reduceat(stacked, starts, dtype=np.int64)
 
 
 def _add_numbers(values: pl.Series, groups: Groups) -> pl.Series:
