@@ -18,7 +18,8 @@ from tests.support.cluster import Cluster
 
 _WARM_UP_SCALE = 0.01
 _SETTLED_SECONDS = 4.0  # A first run longer than this has warmed up along the way, and counts.
-_BRIEF_SECONDS = 0.2  # Shorter runs are noisy, so there are more of them.
+_MORE_RUNS = 5  # Short runs are noisy, so a row has up to this many times as many,
+_MORE_SECONDS = 15.0  # for as long as an entrant has used less than this.
 _OUR_SIDES = ("client", "library", "commands")
 
 
@@ -107,6 +108,7 @@ class Bench(ExitStack):
                 self._contenders["client"] = usual
 
     def run(self, entrant: Entrant, folder: Path, *, check: bool = True) -> Run:
+        """With `check`, its answer is digested and its memory watched, which slows it a little."""
         side, function = entrant.call.split(".")
         if side not in self._contenders:
             contender = self._start(side, self.cluster if side == "client" else None)
@@ -136,7 +138,7 @@ class Bench(ExitStack):
         except RunFailed as error:
             print(error, file=sys.stderr)
             return Row(workload.title, problems=[f"{entrant.label} failed"])
-        measures = [measure_of(label, each) for label, each in runs.items()]
+        measures = list(map(measure_of, runs, runs.values(), firsts))
         targets = () if len(entrants) < len(workload.entrants) else workload.targets
         verdicts = [target.judge(measures) for target in targets]
         return Row(workload.title, measures, verdicts, disagreements(list(runs), firsts))
@@ -144,16 +146,18 @@ class Bench(ExitStack):
     def _is_due(self, runs: list[Run], patience: float) -> bool:
         if not runs:
             return True
-        wanted = self.runs * (5 if runs[0].seconds < _BRIEF_SECONDS else 1)
-        return len(runs) < wanted and sum(run.seconds for run in runs) < patience
+        spent = sum(run.seconds for run in runs)
+        wanted = self.runs * (_MORE_RUNS if spent < _MORE_SECONDS else 1)
+        return len(runs) < wanted and spent < patience
 
 
-def measure_of(label: str, runs: Sequence[Run]) -> Measure:
+def measure_of(label: str, runs: Sequence[Run], checked: Run | None = None) -> Measure:
+    """Its memory is that of the `checked` run, which is by default the first."""
     return Measure(
         label,
         statistics.median(run.seconds for run in runs),
         [run.seconds for run in runs],
-        int(statistics.median(run.memory for run in runs)),
+        (checked or runs[0]).memory,
     )
 
 

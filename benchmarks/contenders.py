@@ -113,7 +113,8 @@ class Contender:
 
     def run(self, function: str, folder: Path, options: Mapping[str, Any], *, check: bool) -> Run:
         request = {"function": function, "folder": str(folder), "options": options, "check": check}
-        with MemoryWatch(self._process.pid, self._servers) as memory:
+        memory = MemoryWatch(self._process.pid, self._servers)
+        with memory if check else contextlib.nullcontext():
             print(json.dumps(request), file=self._process.stdin, flush=True)
             self._process.stdout.readline()  # The work is done; taking its digest is not watched.
         line = self._process.stdout.readline()

@@ -50,7 +50,7 @@ def rerun(bench: Bench) -> Row:
     with tempfile.TemporaryDirectory(prefix="rerun-", dir=INPUTS) as name:
         folder = Path(name)
         (folder / "old.txt").hardlink_to(words / "words.txt")
-        first, again = bench.run(entrant, folder, check=False), []
+        first, again = bench.run(entrant, folder), []
         for n in range(bench.runs):
             shutil.copy(more / "words.txt", folder / f"new-{n}.txt")
             again.append(bench.run(entrant, folder))

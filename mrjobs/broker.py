@@ -96,7 +96,8 @@ class Courier:
 
     def __init__(self, url: str, parcels: Parcels) -> None:
         app.conf.broker_url = url
-        self.redis = redis.Redis.from_url(url, socket_timeout=10, socket_connect_timeout=5)
+        own_url = url.replace("redis+socket:", "unix:", 1)  # Celery spells this scheme otherwise.
+        self.redis = redis.Redis.from_url(own_url, socket_timeout=10, socket_connect_timeout=5)
         self._parcels = parcels
         self._oldest: object = None
         self._looked_at = time.monotonic()

@@ -57,7 +57,9 @@ def buckets(encoded: pl.Series) -> np.ndarray:
         elif chosen.any():
             hashes[chosen.to_numpy()] = hashed(encoded.filter(chosen))
     hashes = _stirred(hashes, _FACTORS[0]) >> _HALF
-    return np.asarray(hashes * np.uint64(BUCKETS) >> _HALF, np.uint16)
+    hashes *= np.uint64(BUCKETS)
+    hashes >>= _HALF
+    return hashes.astype(np.uint16)
 
 
 def _hash_each(encoded: pl.Series) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -18,7 +18,10 @@ from mrjobs.scheduling.plans import TaskPlan
 from mrjobs.scheduling.questions import Unanswerable
 
 _LIGHTEST, _HEAVIEST = 1 * MB, 64 * MB
-_TASKS_PER_SLOT = 2
+# Python's time for a byte is hard to foresee, so a second task evens the slots out. Frames take a
+# tenth as long, and for them it would cost more than it saves.
+_TASKS_PER_SLOT, _FRAME_TASKS_PER_SLOT = 2, 1
+_HEAVIEST_OF_FRAMES = 128 * MB
 _FILE_WEIGHT = 4 * KB  # Opening a file costs about as much as reading this much of it.
 _COMPRESSION = 4
 _MAPPER_FILES, _READER_FILES = 50, 5000
@@ -51,8 +54,8 @@ class _Packer:
         default = _MAPPER_FILES if "mapper" in self._forms else _READER_FILES
         self._most_files = spec.partition_max or default
         self._weights = [_weight(found) for found, _ in inputs]
-        even = _STABLE_WEIGHT if self._stable else _even_share(sum(self._weights), slots)
-        self._target = spec.split_size or even
+        even = _even_share(sum(self._weights), slots, self._forms)
+        self._target = spec.split_size or (_STABLE_WEIGHT if self._stable else even)
         self._ranks = count()
         self._open: dict[object, _Pack] = {}
         self._tasks: list[TaskPlan] = []
@@ -152,7 +155,10 @@ def _weight(found: Found) -> int:
     return found.size * (_COMPRESSION if is_compressed(found.path) else 1) + _FILE_WEIGHT
 
 
-def _even_share(total: int, slots: int) -> int:
+def _even_share(total: int, slots: int, forms: Set[str]) -> int:
     """A task's weight such that the tasks fill every slot a whole number of times."""
-    waves = max(_TASKS_PER_SLOT, math.ceil(total / (slots * _HEAVIEST)))
+    fewest, heaviest = _TASKS_PER_SLOT, _HEAVIEST
+    if forms == {"map_batch"}:
+        fewest, heaviest = _FRAME_TASKS_PER_SLOT, _HEAVIEST_OF_FRAMES
+    waves = max(fewest, math.ceil(total / (slots * heaviest)))
     return max(_LIGHTEST, math.ceil(total / (slots * waves)))

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -58,7 +59,9 @@ def _database(home: Path) -> dict[str, Any]:
 MRJOBS_HOME = private_folder(home_folder())
 _addresses = Addresses.load()
 
-_broker_url: str = env.str("REDIS_URL", "") or _addresses.broker_url or "redis://127.0.0.1:0/0"
+# Until `mrjobs up` has arranged a broker there is none, and any port might be a stranger's.
+_NO_BROKER = f"redis+socket://{os.devnull}"
+_broker_url: str = env.str("REDIS_URL", "") or _addresses.broker_url or _NO_BROKER
 REDIS_URL = verified_broker_url(_broker_url)
 MRJOBS_NODE_BROKER_URL: str = (
     env.str("MRJOBS_NODE_BROKER_URL", "")

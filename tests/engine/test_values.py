@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from mrjobs.engine import columns, packing
+from mrjobs.engine import columns
 from mrjobs.engine.budget import Budget
 from mrjobs.engine.buffer import Buffer
 from tests.engine.harness import typed

@@ -1,11 +1,12 @@
 """A whole chunk at once, through Polars, wherever the answer is sure to be that of `rows`."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import polars as pl
 
 from mrjobs.formats.delimited.layout import Layout
-from mrjobs.formats.delimited.structure import Outline
+from mrjobs.formats.delimited.structure import Outline, count_if_plain
 from mrjobs.formats.series import DTYPES, REFUSALS, from_text, shielded
 from mrjobs.formats.source import LineSource
 
@@ -29,6 +30,7 @@ class BulkParser:
         self._empty_row = f"{filler}{layout.separator * (layout.usual_cells - 1)}\n".encode()
         # A cell in the last place of every row is the cheapest proof that no row is short.
         self._read_last = True
+        self._plain = layout.usual_cells > 1  # Until a chunk has a quote, or an unusual row.
         # Parsing straight to numbers is three times as quick as parsing text and converting it.
         self._typed = {place for place, column in layout.columns.items() if column.is_plain_number}
         self._nulls: dict[str, str] = {}  # The NA spelling that a typed column was seen to use.
@@ -41,6 +43,9 @@ class BulkParser:
         # Padding hides an opening quote from Polars, and is kept inside one.
         if self._layout.padded and b'"' in data:
             return None
+        if self._plain and (frame := self._parse_plain(data)) is not None:
+            return Parsed(frame, len(data), frame.height)
+        self._plain = False
         outline = Outline.of(data, self._layout.separator, quoted=self._quoted)
         if outline and self._layout.doubts_quotes and outline.may_hide_rows("\t"):
             return None
@@ -49,6 +54,16 @@ class BulkParser:
                 return Parsed(frame, min(len(outline.data), len(data)), outline.lines)
         except REFUSALS:
             pass
+        return None
+
+    def _parse_plain(self, data: bytes) -> pl.DataFrame | None:
+        """If every line turns out to be a full row, counting separators is all the proof needed."""
+        separators = count_if_plain(data, self._layout.separator, quoted=self._quoted)
+        rows, rest = divmod(separators, len(self._keys) - 1)
+        if rows and not rest:
+            with suppress(*REFUSALS):
+                frame, cells = self._read(data, rows)
+                return frame if _is_filled(cells[self._keys[-1]]) else None
         return None
 
     def _parse_rows(self, outline: Outline) -> pl.DataFrame | None:

@@ -89,6 +89,15 @@ class Outline:
         return found
 
 
+def count_if_plain(data: bytes, separator: str, *, quoted: bool) -> int:
+    """How many separators there are; 0 if it takes an `Outline` to tell where the rows end."""
+    if _CR in data or (quoted and _QUOTE in data) or data[0] == _LF or data.endswith(b"\n\n"):
+        return 0
+    chunk, byte = np.frombuffer(data, np.uint8), ord(separator)
+    starts = range(0, len(data), _CACHED_BYTES)
+    return sum(int(np.count_nonzero(chunk[at : at + _CACHED_BYTES] == byte)) for at in starts)
+
+
 def _find(data: bytes, wanted: list[int]) -> dict[int, Bitmap]:
     """Where each wanted byte is. Block by block, so that the data is fetched from memory once."""
     chunk = np.frombuffer(data, np.uint8)
