@@ -22,7 +22,7 @@ class Reported(NamedTuple):
     """From a contender whose own clock is kinder to it than ours would be."""
 
     seconds: float
-    digest: Digest
+    digest: Digest | None
 
 
 def digest(answer: Any) -> Digest:

@@ -143,9 +143,13 @@ def start_up(bench: Bench) -> Row:
         began = time.perf_counter()
         with cluster:
             starts.append(time.perf_counter() - began)
-    labels = ("in a new home", "again")
+    with cluster:
+        began = time.perf_counter()
+        cluster.add_node("x", slots=1)
+        starts.append(time.perf_counter() - began)
+    labels = ("mrjobs up, in a new home", "mrjobs up, again", "mrjobs node")
     measures = [Measure(label, took, [took]) for label, took in zip(labels, starts, strict=True)]
-    return Row("`mrjobs up`, until ready", measures)
+    return Row("Starting, until ready", measures)
 
 
 PLACEMENT = {"even-spread": even_spread, "slow-links": slow_links, "one-holder": one_holder}

@@ -1,5 +1,6 @@
 """The comparisons with peers: the headline ones, and a wide list of every other feature."""
 
+import secrets
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -137,16 +138,19 @@ def _records(title: str, kind: str) -> Workload:
     return _wide(f"`map_record`, {title}", kind, entrants, _NOT_SLOWER)
 
 
-def _ways_in(title: str, name: str, size: float) -> Workload:
+def _ways_in(title: str, name: str, size: float, bench: Bench) -> Row:
+    account = {"user": f"bench-{name}", "password": secrets.token_hex()}
+    bench.cluster.add_user(account["user"], scripts=True, password=account["password"])
     entrants = [
         replace(WORD_COUNT, label="Client"),
         ours("by_rest", _COUNT, "REST"),
+        ours("by_pages", _COUNT, "the pages", **account),
         ours("by_command", _COUNT, "mrjobs submit"),
         Entrant("mrjobs.run", "library.run", {"job": _COUNT}),
         Entrant("mrjobs run", "commands.run", {"job": _COUNT}, cold=True),
         _PLAIN_COUNT,
     ]
-    return _wide(f"Each way in, {title}", name, entrants, size=size)
+    return _wide(f"Each way in, {title}", name, entrants, size=size)(bench)
 
 
 def _matmul(bench: Bench) -> Row:
@@ -159,7 +163,7 @@ def _matmul(bench: Bench) -> Row:
 
 
 _COMMANDS = ("--help", "jobs", "nodes", "ls DATASET", "plan wordcount DATASET")
-_COMMANDS += ("status JOB", "logs JOB", "result JOB")
+_COMMANDS += ("status JOB", "logs JOB", "result JOB", "bad-records JOB")
 
 WIDE = {
     "integer-keys": _shaped("Integer keys", "integer"),
@@ -208,14 +212,18 @@ WIDE = {
         ],
     ),
     "matmul": _matmul,
-    "ways-in-small": _ways_in("tiny word count", "tiny", 1),
-    "ways-in-large": _ways_in("30 MB word count", "words", 0.25),
+    "ways-in-small": partial(_ways_in, "tiny word count", "tiny", 1),
+    "ways-in-large": partial(_ways_in, "30 MB word count", "words", 0.25),
     "commands": _wide(
         "Each command, start to finish",
         "tiny",
         [
             Entrant("python -c pass", "client.bare_python"),
             *(Entrant(f"mrjobs {c}", "client.any_command", {"words": c}) for c in _COMMANDS),
+            *(
+                Entrant(f"mrjobs {word} JOB", "client.command_on_job", {"word": word})
+                for word in ("cancel", "retry", "delete")
+            ),
         ],
         patience=0.6,
     ),

@@ -166,10 +166,11 @@ class Courier:
         self, name: str, argument: Any, queue: str, shown: str, task_id: str | None = None
     ) -> bool:
         try:
-            # Flower shows `argsrepr`, and must not show what users submit.
+            # Flower shows `argsrepr`, and must not show what users submit. A Redis list needs no
+            # declaring.
             app.send_task(
                 name, (argument,), queue=queue, task_id=task_id, argsrepr=f"({shown})",
-                ignore_result=True,
+                ignore_result=True, declare=[],
             )  # fmt: skip
         except (OperationalError, redis.RedisError, OSError) as error:
             log.warning("could not send %s to %s: %s", name, queue, error)

@@ -107,6 +107,31 @@ def by_rest(folder, job):
 
 
 @cache
+def _browser(user, password):
+    browser = httpx.Client(base_url=_http().base_url, timeout=600, trust_env=False)
+    browser.get("/sign-in/").raise_for_status()
+    _post_form(browser, "/sign-in/", username=user, password=password)
+    return browser
+
+
+def _post_form(browser, path, **fields):
+    """Where the page then leads."""
+    token = next(cookie.value for cookie in browser.cookies.jar if "csrf" in cookie.name)
+    return browser.post(path, data=fields | {"csrfmiddlewaretoken": token}).headers["Location"]
+
+
+def by_pages(folder, job, user, password):
+    """The requests that a browser makes: the form, the job's page, and the download."""
+    browser = _browser(user, password)
+    script = {"program": "script", "script_name": job, "script": (JOBS / job).read_text()}
+    page = _post_form(
+        browser, "/jobs/new/", datasets=f"data/{folder.name}", no_reuse="on", **script
+    )
+    browser.get(page).raise_for_status()
+    return pairs_of(browser.get(f"/api{page}result.jsonl?wait=60").raise_for_status().text)
+
+
+@cache
 def _finished_job(folder):
     job = _start("wordcount", f"data/{folder.name}")
     job.wait()
@@ -116,6 +141,19 @@ def _finished_job(folder):
 def any_command(folder, words):
     fill = {"JOB": _finished_job(folder), "DATASET": f"data/{folder.name}"}
     command(*(fill.get(word, word) for word in words.split()))
+
+
+def command_on_job(folder, word):
+    """Only the command is timed, not the making of a job in the state that it needs."""
+    job = _start("stuck.py", f"data/{folder.name}")
+    if word != "cancel":
+        job.cancel()
+    began = time.perf_counter()
+    command(word, job.id)
+    seconds = time.perf_counter() - began
+    if word == "retry":
+        job.cancel()
+    return Reported(seconds, None)
 
 
 def bare_python(folder):

@@ -23,10 +23,6 @@ def word_count(folder):
     return counts
 
 
-def file_sizes(folder):
-    return {".txt": sum(len(path.read_bytes()) for path in folder.iterdir())}
-
-
 def shaped(folder, shape):
     pair, add, totals = SHAPES[shape], adder(shape), {}
     for line in _lines(folder):

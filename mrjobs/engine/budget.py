@@ -9,14 +9,12 @@ from mrjobs.limits import KB, MB
 class Budget:
     """Sizes are of columns. Sorting or grouping them takes a few times as much at its peak."""
 
-    buffer_rows: int = (
-        16_384  # Pairs held as Python objects; few enough to stay in the CPU's cache.
-    )
+    buffer_rows: int = 16_384  # Pairs held as Python objects, which should fit the CPU's cache.
     buffer: int = 8 * MB  # The same, for large values.
     combine: int = 32 * MB  # Pairs that are combined in one go.
     spill: int = 48 * MB  # Map output that is bucketed in one go.
     sort: int = 144 * MB  # A reducer's input that is sorted in one go.
-    window: int = 2 * MB  # Rows that become Python objects at once.
+    window: int = 4 * MB  # Sorted rows that are reduced at once.
     one_key: int = 8 * MB  # More than this under one key is streamed from disk.
     chunk: int = 256 * KB
 

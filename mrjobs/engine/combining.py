@@ -12,7 +12,9 @@ from mrjobs.engine.buffer import capture
 from mrjobs.engine.failures import Blame
 from mrjobs.engine.fold import Aggregator
 from mrjobs.engine.frames import KEY, VALUE
-from mrjobs.engine.grouping import Groups
+from mrjobs.engine.grouping import Groups, seem_distinct
+
+_MANY = 500_000
 
 
 class Combiner(ABC):
@@ -21,6 +23,12 @@ class Combiner(ABC):
         groups = Groups.of(pairs[KEY])
         keys = keycolumns.encode(pairs[KEY][groups.firsts])
         return pl.DataFrame({KEY: keys, VALUE: self._start(keys, pairs[VALUE], groups)})
+
+    def shrink(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """As `merge`, unless the rows are many and few of them share a key."""
+        if len(rows) > _MANY and seem_distinct(rows[KEY]):
+            return pl.DataFrame([rows[KEY], rows[VALUE]])
+        return self.merge(rows)
 
     def merge(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Combine rows that were combined before."""

@@ -56,7 +56,8 @@ def buckets(encoded: pl.Series) -> np.ndarray:
             hashes = hashed(encoded)
         elif chosen.any():
             hashes[chosen.to_numpy()] = hashed(encoded.filter(chosen))
-    hashes = _stirred(hashes, _FACTORS[0]) >> _HALF
+    _stir(hashes, _FACTORS[0])
+    hashes >>= _HALF
     hashes *= np.uint64(BUCKETS)
     hashes >>= _HALF
     return hashes.astype(np.uint16)
@@ -71,12 +72,12 @@ def _hash_words(encoded: pl.Series) -> np.ndarray:
     keys = KeyBytes(encoded)
     hashes: np.ndarray = np.zeros(len(encoded), np.uint64)
     for offset, factor in zip(range(0, keys.longest, 8), _FACTORS, strict=False):
-        hashes += _stirred(keys.words(offset), factor)
+        _stir(words := keys.words(offset), factor)
+        hashes += words
     return hashes
 
 
-def _stirred(words: np.ndarray, factor: np.uint64) -> np.ndarray:
+def _stir(words: np.ndarray, factor: np.uint64) -> None:
     """A product's high bits depend on all those below, so the high half is folded down first."""
     words ^= words >> _HALF
     words *= factor
-    return words

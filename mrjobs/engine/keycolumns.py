@@ -91,13 +91,20 @@ def _encode_numbers(numbers: np.ndarray) -> pl.Series:
 
 def sortable_bits(floats: np.ndarray) -> np.ndarray:
     """Unsigned integers that sort as these floats do."""
-    bits = floats.view(np.uint64)
-    return np.where(bits >= _SIGN, ~bits, bits ^ _SIGN)
+    return _flipped(floats.view(np.uint64), floats.view(np.int64))
 
 
 def floats_of(bits: np.ndarray) -> np.ndarray:
     """The inverse of `sortable_bits`."""
-    return np.where(bits >= _SIGN, bits ^ _SIGN, ~bits).view(np.float64)
+    return _flipped(bits, ~bits.view(np.int64)).view(np.float64)
+
+
+def _flipped(bits: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """Every bit turned over where `signs` are negative, and elsewhere only the first."""
+    flips: np.ndarray = (signs >> 63).view(np.uint64)
+    flips |= _SIGN
+    flips ^= bits
+    return flips
 
 
 def _binary(rows: np.ndarray) -> pl.Series:

@@ -1,7 +1,7 @@
 """A reduce: reads its buckets of every source, sorts them, and makes each key's result."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain, islice, repeat
+from itertools import chain, count, islice, repeat
 from types import GeneratorType
 from typing import Any
 
@@ -47,6 +47,9 @@ class SpilledValues:
         return f"<{len(self):,} values>"
 
 
+_LAZY = frozenset({GeneratorType, SpilledValues})
+
+
 def reduce(
     task: Task,
     reducer: Aggregator | Callable[..., Any],
@@ -54,7 +57,7 @@ def reduce(
     deliver: Callable[[Pairs], None],
 ) -> None:
     """Deliver the results in key order."""
-    sorter = sorting.Sorter(task.host.folder, task.budget, combiner.merge if combiner else None)
+    sorter = sorting.Sorter(task.host.folder, task.budget, combiner.shrink if combiner else None)
     _read_sources(task, sorter)
     finisher: _Aggregated | _Called
     if isinstance(reducer, Aggregator):
@@ -76,7 +79,7 @@ def reduce(
 def _read_sources(task: Task, sorter: sorting.Sorter) -> None:
     # In input order, so that there is usually only the key left to sort by.
     sources = sorted(task.work.sources, key=lambda source: source.ranks[:1])
-    for count, source in enumerate(sources, 1):
+    for done, source in enumerate(sources, 1):
         with task.blame.fetching(source):
             rows = shuffle.read(task.host.source(source), task.work.buckets, source.ranks)
         while True:
@@ -86,7 +89,7 @@ def _read_sources(task: Task, sorter: sorting.Sorter) -> None:
                 break
             task.records_in += len(block[0])
             sorter.add(*block)
-        task.host.progress(_READING_SHARE * count / len(sources))
+        task.host.progress(_READING_SHARE * done / len(sources))
 
 
 class _Aggregated:
@@ -134,10 +137,12 @@ class _Called:
     def _call(self, distinct: pl.Series, groups: Iterator[Any]) -> None:
         self._keys = distinct
         reducer, buffer = self._reducer, self._buffer
-        for position, key in enumerate(keycolumns.to_python(distinct)):
-            values = next(groups)
+        for position, key, values in zip(count(), keycolumns.to_python(distinct), groups):
             try:
                 result = reducer(key, values)
+                if type(result) not in _LAZY:
+                    buffer.emit(position, result)
+                    continue
                 for value in result if type(result) is GeneratorType else (result,):
                     buffer.emit(position, list(value) if type(value) is SpilledValues else value)
             except BaseException as error:

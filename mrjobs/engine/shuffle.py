@@ -68,7 +68,7 @@ class CombiningShuffle:
     def _merged(self) -> pl.DataFrame:
         if len(self._combined) == 1:
             return self._combined.take()
-        return self._combiner.merge(self._combined.take())
+        return self._combiner.shrink(self._combined.take())
 
 
 def _write(rows: pl.DataFrame, writer: taskfile.Writer, budget: Budget) -> None:

@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import BinaryIO
 
 from mrjobs import limits
@@ -26,15 +25,6 @@ _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook; unpack it, save it as CSV, or use mapper",
     b"PAR1\x15": "Parquet; add --read format=parquet",
 }
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning each chunk's memory to the kernel, only to fault it in again.
-
-    It keeps blocks up to the size of the largest yet freed. This one is never touched.
-    """
-    bytes(30 * limits.MB)
 
 
 class LineSource:
@@ -116,8 +106,6 @@ class LineSource:
     def take(self, size: int) -> bytes:
         """About `size` bytes of the lines that begin in this split; none once it is finished."""
         size = min(size, self._end - self.offset)
-        if size > HEAD_BYTES:
-            _keep_freed_memory()
         if size > BLOCK_BYTES and self._file.is_local and not (self._stream or self._cr_ends_lines):
             return self._take_uncopied(size)
         return self._take(size) if size > 0 else b""

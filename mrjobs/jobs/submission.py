@@ -59,17 +59,18 @@ def submit(
 ) -> tuple[Job, bool]:
     """Store a job and wake the coordinator. Returns it, and False if the key had made it before."""
     spec = admit(owner, spec)
-    if earlier := _repeat_of(owner, spec, idempotency_key):
-        return earlier, False
-    _check_rate(owner)
-    store.keep_uploads(uploads)
     job = _new_job(owner, spec, idempotency_key)
     try:
+        _check_rate(owner)
+        store.keep_uploads(uploads)
         with transaction.atomic():
             job.save(force_insert=True)
-    except IntegrityError:
+    except (TooManyJobs, IntegrityError) as refusal:
+        # Repeats are rare, so one is looked for only when it might be the reason.
         if earlier := _repeat_of(owner, spec, idempotency_key):
             return earlier, False
+        if isinstance(refusal, TooManyJobs):
+            raise
         raise UsageError(f"another job is writing to {spec.output}", "output") from None
     transaction.on_commit(lambda: store.courier().wake(job.id))
     return job, True

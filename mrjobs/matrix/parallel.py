@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
@@ -65,6 +66,7 @@ class Parser:
 
     def _ahead(self, pieces: Iterator[Piece]) -> Iterator[tuple[Piece, Parsed]]:
         """Only a few splits are parsed ahead, so that memory holds little beside the result."""
+        _keep_freed_memory()
         threads = pl.thread_pool_size()
         waiting: deque[tuple[Piece, Future[Parsed]]] = deque()
         pool = ThreadPoolExecutor(threads, thread_name_prefix="read_matrix")
@@ -93,3 +95,13 @@ class Parser:
             except InputError as error:
                 return Parsed([], reader.span, error)
         return Parsed(runs, reader.span, None)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each split's memory to the kernel, only to fault it in again.
+
+    Runners are told so as they start, but this is the user's process. glibc keeps blocks up to
+    the size of the largest yet freed, and this one is never touched.
+    """
+    bytes(30 * MB)

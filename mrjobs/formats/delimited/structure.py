@@ -91,11 +91,15 @@ class Outline:
 
 def count_if_plain(data: bytes, separator: str, *, quoted: bool) -> int:
     """How many separators there are; 0 if it takes an `Outline` to tell where the rows end."""
-    if _CR in data or (quoted and _QUOTE in data) or data[0] == _LF or data.endswith(b"\n\n"):
+    if data[0] == _LF or data.endswith(b"\n\n"):
         return 0
-    chunk, byte = np.frombuffer(data, np.uint8), ord(separator)
-    starts = range(0, len(data), _CACHED_BYTES)
-    return sum(int(np.count_nonzero(chunk[at : at + _CACHED_BYTES] == byte)) for at in starts)
+    chunk, count = np.frombuffer(data, np.uint8), 0
+    for start in range(0, len(data), _CACHED_BYTES):
+        end = start + _CACHED_BYTES
+        if data.find(_CR, start, end) >= 0 or (quoted and data.find(_QUOTE, start, end) >= 0):
+            return 0
+        count += int(np.count_nonzero(chunk[start:end] == ord(separator)))
+    return count
 
 
 def _find(data: bytes, wanted: list[int]) -> dict[int, Bitmap]:
