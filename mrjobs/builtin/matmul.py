@@ -17,8 +17,6 @@ from mrjobs.matrix.layout import BLOCK, Layout
 from mrjobs.matrix.stripes import Stripe
 
 check_arguments("matmul", job.args)
-if job.output is None:
-    raise UsageError("matmul writes a blocked matrix; add --output FOLDER", "output")
 RIGHT = job.matrix("right").layout
 
 reuse = True

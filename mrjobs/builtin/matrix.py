@@ -40,8 +40,6 @@ def fill_argument(default: float | None) -> float | None:
 
 
 check_arguments("matrix", job.args)
-if job.output is None:
-    raise UsageError("matrix writes a blocked matrix; add --output FOLDER", "output")
 SIDECAR = Sidecar.parse(job.side("mtd").read_bytes(), "mtd") if "mtd" in job.sides else None
 ROWS = size_argument("rows", SIDECAR.shape[0] if SIDECAR else None)
 COLS = size_argument("cols", SIDECAR.shape[1] if SIDECAR else None)

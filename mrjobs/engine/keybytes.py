@@ -35,7 +35,7 @@ class KeyBytes:
         """The eight bytes at `offset` in some of the keys, with zeros past a key's end."""
         if self._starts is None:
             column = self._words[offset :: self.longest][: len(self.sizes)]
-            words = column[rows].astype(np.uint64)
+            words: np.ndarray = column[rows].astype(np.uint64)
             words &= _KEEP[min(8, self.longest - offset)]
             return words
         starts = self._starts[rows]

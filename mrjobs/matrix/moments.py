@@ -26,7 +26,7 @@ Powers: TypeAlias = tuple[int, ...]
 
 TALLIES = ("count", "missing", "fractional", "squared_weight")
 # Enough rows to outweigh the calls into NumPy, and few enough to keep the temporaries small.
-CHUNK_ROWS = 250_000
+CHUNK_ROWS = 500_000
 
 
 class Statistic:
