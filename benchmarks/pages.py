@@ -135,8 +135,11 @@ def measure(jobs: int, tasks: int, nodes: int) -> bool:
 
 
 def _time(browser: Any, address: str) -> tuple[float, float]:
+    from django.core.cache import cache
+
     walls, cpus = [], []
     for _ in range(_REPEATS):
+        cache.clear()  # A large job's first view is its slowest.
         wall, cpu = time.perf_counter(), time.process_time()
         browser.get(address)
         walls.append(time.perf_counter() - wall)

@@ -183,3 +183,12 @@ def test_too_many_submissions_are_told_when_to_return(owner, monkeypatch):
     owner.submit()
     response = owner.post("/api/jobs/", WORDCOUNT)
     assert response.status_code == 429 and response["Retry-After"]
+
+
+def test_a_repeat_is_answered_even_at_the_rate_limit(owner, monkeypatch):
+    monkeypatch.setattr(limits, "SUBMISSIONS_PER_MINUTE", 1)
+    codes = [
+        owner.post("/api/jobs/", WORDCOUNT, headers={"Idempotency-Key": key}).status_code
+        for key in "aab"
+    ]
+    assert codes == [201, 200, 429]

@@ -103,6 +103,16 @@ def test_an_empty_setting_takes_its_default(alone):
     assert done.stdout.split() == ["15.0", "24.0", "None", "64", "WARNING"]
 
 
+def test_a_home_with_no_broker_yet_tries_no_port(alone):
+    code = (
+        "from mrjobs import site; site.setup(); from mrjobs.jobs import store; "
+        "print(store.courier().wake('0123456789ab'))"
+    )
+    done = processes.run([sys.executable, "-c", code], alone)
+    assert done.stdout.split() == ["False"]
+    assert "connecting to /dev/null" in done.stderr
+
+
 def test_all_that_a_result_leaves_out_is_told_briefly():
     missed = tuple(f"logs/{number}\n.gz" for number in range(25))
     told = list(caveats(Summary(skipped_records=2, missed=missed, notes=("a note",)), "ID"))

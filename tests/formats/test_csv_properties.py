@@ -94,3 +94,24 @@ def test_polars_gives_what_python_gives_or_stands_aside(seed, monkeypatch):
             found = read_file(data, form="frames", split=split, **options).outcome()
             assert found == expected, (data, options, split, chunk)
     assert sum(accepted) > len(accepted) / 4
+
+
+@pytest.mark.parametrize(
+    "odd", ["", " ", "\t", ",,", "x", "x,1", "x,1,2,3", "x,1\nx,1,2,3", "x,1,"]
+)
+@pytest.mark.parametrize("end", ["\n", ""])
+def test_one_odd_line_among_plain_rows_is_noticed_wherever_it_is(odd, end, monkeypatch):
+    """Plain chunks are vouched for by a count of separators, which such lines could balance."""
+    options = {"columns": {"c": int}, "lenient": True}
+    for place in range(7):
+        lines = ["a,b,c", *["x,1,2"] * place, odd, *["x,1,2"] * (6 - place), "x,1,bad"]
+        for kept in (lines, lines[:-1]):
+            data = ("\n".join(kept) + end).encode()
+            use_sizes(monkeypatch, small=10**9, chunk=10**6)
+            expected = read_file(data, **options).outcome()
+            for chunk in (1, 13, 14, 20, 10**6):
+                use_sizes(monkeypatch, small=0, chunk=chunk)
+                assert read_file(data, form="frames", **options).outcome() == expected, (
+                    data,
+                    chunk,
+                )

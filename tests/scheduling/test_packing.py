@@ -5,6 +5,7 @@ import pytest
 from mrjobs.limits import MB
 from mrjobs.protocol.files import Stamp
 from mrjobs.protocol.spec import JobSpec
+from mrjobs.protocol.work import Shape, StageShape
 from mrjobs.scheduling.dataset import Extent, Found
 from mrjobs.scheduling.packing import pack
 from mrjobs.scheduling.questions import Unanswerable
@@ -49,6 +50,12 @@ def test_a_tiny_job_is_one_task():
 
 def test_a_large_file_fills_every_slot_a_whole_number_of_times():
     assert len(tasks_of({"d/x.txt": 119 * MB}, slots=3)) == 6
+
+
+@pytest.mark.parametrize(("size", "count"), [(400 * MB, 4), (600 * MB, 8)])
+def test_frames_get_one_task_a_slot_until_those_grow_large(size, count):
+    frames = Shape(stages=(StageShape("map", "map_batch"), StageShape("reduce", None)))
+    assert len(tasks_of({"big.csv": size}, frames)) == count
 
 
 def test_files_of_nearly_equal_size_are_not_doubled_up():
