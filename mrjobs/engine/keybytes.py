@@ -35,16 +35,16 @@ class KeyBytes:
         """The eight bytes at `offset` in some of the keys, with zeros past a key's end."""
         if self._starts is None:
             column = self._words[offset :: self.longest][: len(self.sizes)]
-            words: np.ndarray = column[rows].astype(np.uint64)
+            words = column[rows].astype(np.uint64)
             words &= _KEEP[min(8, self.longest - offset)]
-            return words
+            return np.asarray(words)
         starts = self._starts[rows]
         if offset > self.shortest:
             starts = np.minimum(starts, len(self._words) - offset - 1)
         words = self._words[offset:][starts].astype(np.uint64)
         if offset + 8 > self.shortest:
             words &= _KEEP.take(self.sizes[rows] - offset, mode="clip")
-        return words
+        return np.asarray(words)
 
 
 def buckets(encoded: pl.Series) -> np.ndarray:
