@@ -29,7 +29,7 @@ def tenfold(workload: Workload, checker: str, bench: Bench) -> Row:
         return usual
     folder = bench.input(workload.input, 10)
     runs = [bench.run(entrant, folder)]
-    while len(runs) < bench.runs and sum(run.seconds for run in runs) < 5:
+    while len(runs) < bench.runs and sum(run.seconds for run in runs) < 12:
         runs.append(bench.run(entrant, folder, check=False))
     base, large = usual.measures[0], measure_of("10× the input", runs)
     growth = large.seconds / base.seconds
