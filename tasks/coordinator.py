@@ -1,13 +1,14 @@
 """The coordinator's Celery worker, and the beat schedule that gives it a clock."""
 
-import gc
 import logging
 import threading
 
+from celery.beat import Scheduler
 from django.conf import settings
 from django.db import DatabaseError
 from django.db.backends.signals import connection_created
 
+from mrjobs import collector
 from mrjobs.broker import ADVANCE_TASK, COORDINATOR_QUEUE, WAKE_TASK, Payload, app, task_name
 from mrjobs.errors import MrjobsError
 from mrjobs.jobs import store
@@ -36,7 +37,7 @@ def run_worker() -> None:
     lock = SoleCoordinator()
     _register(Coordinator(store.courier()), lock)
     threading.Thread(target=keep_sweeping, args=[threading.Event()], daemon=True).start()
-    gc.freeze()
+    collector.settle()
     app.Worker(
         hostname="coordinator@mrjobs",
         queues=[COORDINATOR_QUEUE],
@@ -48,9 +49,16 @@ def run_worker() -> None:
     ).start()
 
 
+class _Punctual(Scheduler):  # type: ignore[misc]
+    """Celery's own wakes 10 ms early, and then spins on a core until the tick is due."""
+
+    def adjust(self, n: float, drift: float = 0.0) -> float:
+        return n
+
+
 def run_beat() -> None:
     app.conf.update(broker_url=settings.REDIS_URL, beat_schedule=BEAT_SCHEDULE)
-    app.Beat(scheduler="celery.beat:Scheduler", quiet=True, loglevel="WARNING").run()
+    app.Beat(scheduler=_Punctual, quiet=True, loglevel="WARNING").run()
 
 
 def _register(coordinator: Coordinator, lock: SoleCoordinator) -> None:

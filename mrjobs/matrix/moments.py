@@ -10,7 +10,8 @@ digits of their variance.
 A table of states is a dict of equally long arrays, one element a group.
 """
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from math import comb
 from typing import Any, TypeAlias
 
@@ -40,6 +41,10 @@ class Statistic:
         self.sums = {power: self._name(power) for power in powers}
         places = [f"{kind}_{name}" for name in variables for kind in ("min", "max", "centre")]
         self.fields = (*TALLIES, *places, *self.sums.values())
+        self._steps = {power: _step_to(power) for power in powers if any(power)}
+        # A product that only one other is made from can be overwritten, and so stays in the cache.
+        uses = Counter(below for _, below in self._steps.values())
+        self._spent = {power for power, count in uses.items() if count == 1 and sum(power) > 1}
 
     def _name(self, power: Powers) -> str:
         term = "".join(name * n for name, n in zip(self.variables, power, strict=True))
@@ -97,16 +102,19 @@ class Statistic:
             place = _place(name, runs.min(column), runs.max(column), total / state["weight"])
             distances.append(column - runs.spread(place[f"centre_{name}"]))
             state |= place
-        terms: dict[Powers, Floats | None] = {}
-        for power, name in self.sums.items():
-            if not any(power):
-                terms[power] = weights
-                continue
-            axis = next(axis for axis, n in enumerate(power) if n)
-            lower = terms[tuple(n - (i == axis) for i, n in enumerate(power))]
-            term = terms[power] = distances[axis] if lower is None else lower * distances[axis]
-            state[name] = runs.sum(term)
-        return state
+        return state | {name: runs.sum(term) for name, term in self._terms(distances, weights)}
+
+    def _terms(
+        self, distances: list[Floats], weights: Floats | None
+    ) -> Iterator[tuple[str, Floats]]:
+        """What each sum adds up. Each is valid only until the next, which may take its memory."""
+        terms: dict[Powers, Floats | None] = {(0,) * len(distances): weights}
+        for power, (axis, below) in self._steps.items():
+            lower, term = terms[below], distances[axis]
+            if lower is not None:
+                term = np.multiply(lower, term, out=lower if below in self._spent else None)
+            terms[power] = term
+            yield self.sums[power], term
 
     def merge(
         self, states: Mapping[str, Floats], groups: Groups | None = None, size: int = 1
@@ -150,6 +158,12 @@ class Statistic:
                 moved[power] = total
             sums = moved
         return {name: sums[power] for power, name in self.sums.items()}
+
+
+def _step_to(power: Powers) -> tuple[int, Powers]:
+    """Which variable, times which lower power, gives this one."""
+    axis = next(axis for axis, n in enumerate(power) if n)
+    return axis, tuple(n - (i == axis) for i, n in enumerate(power))
 
 
 MOMENTS = Statistic("x", [(0,), (1,), (2,), (3,), (4,)])
@@ -201,7 +215,7 @@ class _Runs:
 
     def count(self, rows: int) -> Floats:
         counts = np.zeros(self.size)
-        counts[self._present] = np.diff(self._starts, append=rows)
+        counts[self._present] = rows if self._groups is None else np.diff(self._starts, append=rows)
         return counts
 
     def sum(self, column: Floats) -> Floats:

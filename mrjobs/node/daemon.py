@@ -13,6 +13,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from mrjobs import collector
 from mrjobs.broker import Courier
 from mrjobs.errors import MrjobsError, Unreachable, UsageError
 from mrjobs.home import private_folder, try_lock
@@ -178,6 +179,7 @@ class Daemon:
     def _on_listening(self) -> None:
         if not self._listening:
             log.info("node %s is ready", self._config.name)
+            collector.settle()
         self._listening = True
         self._wake.put(None)
 

@@ -15,7 +15,7 @@ from mrjobs.protocol.files import DataFile
 from mrjobs.protocol.work import Piece, Source
 from mrjobs.runner.remote import RemoteFile
 from mrjobs.runner.wire import Denied, Places, Progress, Read, Request, Response, WantSide
-from mrjobs.storage.local import open_as_listed
+from mrjobs.storage.local import open_as_listed, read_if_small
 
 PROGRESS_SECONDS = 0.2
 
@@ -44,13 +44,14 @@ class TaskHost:
         self._next_progress = time.monotonic() + PROGRESS_SECONDS
 
     def open(self, piece: Piece) -> BinaryIO:
-        if file := self._open_here(piece.file):
-            return file
-        return io.BufferedReader(RemoteFile(piece, partial(self._read, piece.file.path)))
+        real = self._places.local.get(piece.file.path)
+        if real and (data := read_if_small(real, piece.file.copies[self.node])):
+            return io.BytesIO(data)
+        return self._open_file(piece)
 
     def local_path(self, piece: Piece) -> Path:
         name = _own_name(piece.file)
-        with self.open(piece) as file:
+        with self._open_file(piece) as file:
             if _is_exactly(file, name, piece.file.size):
                 return Path(file.name)
             # It is elsewhere, or has been renamed or has grown since it was listed.
@@ -87,6 +88,11 @@ class TaskHost:
     def close(self) -> None:
         if self._copied:
             shutil.rmtree(self._copies, ignore_errors=True)
+
+    def _open_file(self, piece: Piece) -> BinaryIO:
+        if file := self._open_here(piece.file):
+            return file
+        return io.BufferedReader(RemoteFile(piece, partial(self._read, piece.file.path)))
 
     def _open_here(self, file: DataFile) -> BinaryIO | None:
         real = self._places.local.get(file.path)

@@ -51,6 +51,21 @@ def open_as_listed(real: str | Path, stamp: Stamp, path: str) -> BinaryIO:
         )
 
 
+def read_if_small(real: bytes, stamp: Stamp) -> bytes | None:
+    """All of an untouched file, if the listing's checksum covers it: no later check is needed."""
+    if stamp.size > _TAIL_BYTES:
+        return None
+    try:
+        descriptor = os.open(real, _READ)
+        try:
+            data = os.pread(descriptor, stamp.size, 0) if _is_untouched(descriptor, stamp) else b""
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+    return data if data and _checksum(data) == stamp.tail else None
+
+
 def check_as_listed(file: BinaryIO, stamp: Stamp, path: str) -> None:
     """Raise InputError if the listed bytes of an open file may have changed. Growth is allowed."""
     descriptor = file.fileno()
@@ -78,9 +93,13 @@ def open_regular(address: str) -> BinaryIO:
 
 
 def _tail(descriptor: int, size: int) -> int:
-    """Never 0, which stands for "not taken"."""
     start = size - _TAIL_BYTES if size > _TAIL_BYTES else 0
-    return zlib.crc32(os.pread(descriptor, size - start, start)) + 1
+    return _checksum(os.pread(descriptor, size - start, start))
+
+
+def _checksum(data: bytes) -> int:
+    """Never 0, which stands for "not taken"."""
+    return zlib.crc32(data) + 1
 
 
 def _ends(descriptor: int, size: int) -> int:
@@ -112,6 +131,12 @@ def _candidates(address: str, stamp: Stamp) -> Iterator[str]:
                         yield entry.path
 
 
+def _is_untouched(descriptor: int, stamp: Stamp) -> bool:
+    now = os.fstat(descriptor)
+    found = (now.st_size, now.st_mtime_ns, now.st_ctime_ns, now.st_ino)
+    return found == (stamp.size, stamp.mtime_ns, stamp.ctime_ns, stamp.inode)
+
+
 def _open_untouched(address: str, stamp: Stamp) -> BinaryIO | None:
     """The usual case, in a third of the system calls: nothing about the file has changed."""
     try:
@@ -119,10 +144,7 @@ def _open_untouched(address: str, stamp: Stamp) -> BinaryIO | None:
     except OSError:
         return None
     try:
-        now = os.fstat(descriptor)
-        found = (now.st_size, now.st_mtime_ns, now.st_ctime_ns, now.st_ino)
-        listed = (stamp.size, stamp.mtime_ns, stamp.ctime_ns, stamp.inode)
-        if found == listed and _tail(descriptor, stamp.size) == stamp.tail:
+        if _is_untouched(descriptor, stamp) and _tail(descriptor, stamp.size) == stamp.tail:
             file = io.FileIO(descriptor)
             file.name = address
             return io.BufferedReader(file)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from mrjobs.errors import InputError
 from mrjobs.protocol.files import Stamp
-from mrjobs.storage.local import check_as_listed, open_as_listed
+from mrjobs.storage.local import check_as_listed, open_as_listed, read_if_small
 
 LINES = b"".join(b"line %d\n" % n for n in range(2000))
 
@@ -122,3 +122,24 @@ def test_a_digest_is_kept_until_the_file_changes(log, stamp, namespace):
     os.utime(log, (1000, 1000))
     assert namespace.digest("r/app.log", stamp) == first
     assert namespace.digest("r/app.log", namespace.list(["r"]).files[0].stamp) != first
+
+
+@pytest.mark.parametrize(("size", "whole"), [(1, True), (4096, True), (4097, False)])
+def test_only_a_file_that_its_checksum_covers_is_read_in_one_go(log, namespace, size, whole):
+    log.write_bytes(LINES[:size])
+    stamp = namespace.list(["r/app.log"]).files[0].stamp
+    assert read_if_small(bytes(log), stamp) == (LINES[:size] if whole else None)
+
+
+@pytest.mark.parametrize("content", [b"b\n", b"a\nb\n", b"", None])
+def test_a_small_file_that_changed_is_not_read_in_one_go(log, namespace, content):
+    log.write_bytes(b"a\n")
+    stamp = namespace.list(["r/app.log"]).files[0].stamp
+    if content is None:
+        log.unlink()
+    else:
+        log.write_bytes(content)
+        # As if the change came between the look at its times and the read.
+        now = log.stat()
+        stamp = replace(stamp, mtime_ns=now.st_mtime_ns, ctime_ns=now.st_ctime_ns)
+    assert read_if_small(bytes(log), stamp) is None

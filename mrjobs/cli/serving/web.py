@@ -1,6 +1,5 @@
 """The web server: Django under gunicorn."""
 
-import gc
 import os
 import socket
 from importlib import import_module
@@ -8,7 +7,7 @@ from typing import Any
 
 from gunicorn.app.base import BaseApplication
 
-from mrjobs import site
+from mrjobs import collector, site
 from mrjobs.cli.serving.network import in_url, is_loopback
 from mrjobs.runner import tls
 from mrjobs.runner.descriptors import allow_many_open_files
@@ -33,7 +32,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         # The views and Polars load now, so that the first job does not wait for them.
         get_resolver().reverse_dict  # noqa: B018
         import_module("mrjobs.engine.result")
-        gc.freeze()
+        collector.settle()
         return WSGIHandler()
 
 

@@ -26,8 +26,7 @@ class BulkParser:
         self._keys = [f"column_{place}" for place in range(layout.usual_cells)]
         self._spare = range(len(layout.names), layout.usual_cells)  # After trailing separators.
         self._quoted = source.quote != "none"
-        filler = '""' if self._quoted else "0"
-        self._empty_row = f"{filler}{layout.separator * (layout.usual_cells - 1)}\n".encode()
+        self._filler_row = f"0{layout.separator * (layout.usual_cells - 1)}\n".encode()
         # A cell in the last place of every row is the cheapest proof that no row is short.
         self._read_last = True
         self._plain = layout.usual_cells > 1  # Until a chunk has a quote, or an unusual row.
@@ -62,7 +61,7 @@ class BulkParser:
         rows, rest = divmod(separators, len(self._keys) - 1)
         if rows and not rest:
             with suppress(*REFUSALS):
-                frame, cells = self._read(data, rows)
+                frame, cells = self._read(data, rows, quoted=False)
                 return frame if _is_filled(cells[self._keys[-1]]) else None
         return None
 
@@ -79,17 +78,20 @@ class BulkParser:
             return None
         return frame if frame is not None and rows == outline.rows else self._read(data, rows)[0]
 
-    def _read(self, data: bytes, rows: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def _read(
+        self, data: bytes, rows: int, *, quoted: bool = True
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The columns to read, converted; and their cells as parsed."""
+        quote = '"' if quoted and self._quoted else None  # Looking for none is quicker.
         data = self._source.as_utf8(data)
         typed = frozenset(self._typed)
         try:
-            cells = self._read_cells(data, typed)
+            cells = self._read_cells(data, typed, quote)
         except pl.exceptions.ComputeError:
             if not typed:
                 raise
             typed = frozenset()
-            cells = self._read_cells(data, typed)
+            cells = self._read_cells(data, typed, quote)
         if cells.height != rows:
             raise ValueError("Polars sees other rows")
         for place in self._spare:
@@ -103,18 +105,18 @@ class BulkParser:
         found = [self._convert(cells[self._keys[p]], p, typed=p in typed) for p in columns]
         return pl.DataFrame(found), cells
 
-    def _read_cells(self, data: bytes, typed: frozenset[int]) -> pl.DataFrame:
+    def _read_cells(self, data: bytes, typed: frozenset[int], quote: str | None) -> pl.DataFrame:
         columns = self._layout.columns
         schema = dict.fromkeys(self._keys, DTYPES[str])
         schema.update((self._keys[place], DTYPES[columns[place].kind]) for place in typed)
         last = [len(schema) - 1] if self._read_last else []
         places = sorted({*columns, *self._spare, *last})
-        data, added = shielded(data, self._empty_row)
+        data, added = shielded(data, self._filler_row)
         return pl.read_csv(
             data,
             has_header=False,
             separator=self._layout.separator,
-            quote_char='"' if self._quoted else None,
+            quote_char=quote,
             schema=schema,
             columns=places if len(places) < len(schema) else None,
             null_values=self._nulls if typed and self._nulls else None,
