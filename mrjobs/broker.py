@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import msgspec
 import redis
-from celery import Celery
+from celery import Celery, uuid
 from kombu import serialization
 from kombu.exceptions import OperationalError
 
@@ -35,6 +35,8 @@ ADVANCE_TASK = "mrjobs.advance_jobs"
 INLINE_BYTES = 32 * KB
 REPLY_SECONDS = 120
 UNREAD_SECONDS = 30.0
+# A lost message is repaired by the next heartbeat or tick; a blocked sender is not.
+_ONE_RETRY = {"max_retries": 1, "interval_start": 0}
 
 Payload = bytes | str
 """An encoded message, or the name of the parcel that holds it."""
@@ -50,8 +52,7 @@ app.conf.update(
     accept_content=["mrjobs", "json"],
     task_ignore_result=True,
     task_default_queue=COORDINATOR_QUEUE,
-    # A lost message is repaired by the next heartbeat or tick; a blocked sender is not.
-    task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
+    task_publish_retry_policy=_ONE_RETRY,
     broker_transport_options={
         "socket_timeout": 5,
         "socket_connect_timeout": 5,
@@ -165,13 +166,15 @@ class Courier:
     def _publish(
         self, name: str, argument: Any, queue: str, shown: str, task_id: str | None = None
     ) -> bool:
+        """Version 2 of Celery's protocol. `send_task` spends a third of its time on options."""
+        # Flower shows `argsrepr`, and must not show what users submit.
+        headers = {"lang": "py", "task": name, "id": task_id or uuid(), "argsrepr": f"({shown})"}
         try:
-            # Flower shows `argsrepr`, and must not show what users submit. A Redis list needs no
-            # declaring.
-            app.send_task(
-                name, (argument,), queue=queue, task_id=task_id, argsrepr=f"({shown})",
-                ignore_result=True, declare=[],
-            )  # fmt: skip
+            with app.producer_pool.acquire(block=True) as producer:
+                producer.publish(
+                    ((argument,), {}, None), exchange="", routing_key=queue, headers=headers,
+                    serializer="mrjobs", retry=True, retry_policy=_ONE_RETRY,
+                )  # fmt: skip
         except (OperationalError, redis.RedisError, OSError) as error:
             log.warning("could not send %s to %s: %s", name, queue, error)
             return False

@@ -107,7 +107,7 @@ def _is_constant(column: pl.Series) -> bool:
     # Looking at a few rows first keeps the usual answer, no, nearly free.
     if not column[0] == column[len(column) // 2] == column[-1]:
         return False
-    return bool(column.eq_missing(column.slice(0, 1)).all())
+    return not _differs(column, column.slice(0, 1)).any()
 
 
 def _leaders(parts: list[pl.Series], seed: int) -> np.ndarray:
@@ -144,7 +144,7 @@ def _first_in_slot(hashes: np.ndarray) -> np.ndarray:
     if (table := getattr(_scratch, "table", None)) is None:
         table = _scratch.table = np.empty(1 << _MOST_SLOT_BITS, np.uint32)
     table[slots[::-1]] = np.arange(len(hashes) - 1, -1, -1, dtype=np.uint32)
-    return np.asarray(table.take(slots))
+    return np.asarray(table.take(slots, mode="wrap"))  # Quicker than checking the bounds.
 
 
 def _first_by_sorting(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

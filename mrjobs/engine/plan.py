@@ -5,7 +5,9 @@ import dis
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
+from types import CodeType
 from typing import Any, cast, get_args
 
 from mrjobs.engine.aggregators.several import Several
@@ -161,7 +163,11 @@ def _returns_instead(function: Any) -> bool:
     """Whether it never touches `emit` and returns something, which would silently be dropped."""
     if not inspect.isfunction(function) or function.__name__ == "<lambda>":
         return False
-    code = function.__code__
+    return _ignores_emit(function.__code__)
+
+
+@lru_cache(maxsize=64)  # Every task asks, and reading bytecode is slow.
+def _ignores_emit(code: CodeType) -> bool:
     if "emit" not in code.co_varnames[: code.co_argcount] or "emit" in code.co_cellvars:
         return False
     steps = list(dis.get_instructions(code))

@@ -15,7 +15,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from mrjobs.jobs import store, submission
+from mrjobs.jobs import rows, store, submission
 from mrjobs.jobs.models import Attempt, Job, JobEvent, Task
 from mrjobs.jobs.models.fields import decode
 from mrjobs.jobs.signals import job_finished
@@ -26,11 +26,16 @@ _UNFINISHED = (Task.State.PENDING, Task.State.RUNNING)
 _RECHECK_SECONDS = 1.0
 
 
+def this_run(job_id: str, run: int) -> rows.Row:
+    """What the job's row holds until that run ends."""
+    return {"id": job_id, "run": run, "finished_at": None}
+
+
 def finish(job_id: str, run: int, state: str, **fields: Any) -> bool:
     """End this run of the job, unless it has ended already."""
-    with transaction.atomic():
-        this_run = Job.objects.active().filter(id=job_id, run=run)
-        if not this_run.update(state=state, finished_at=timezone.now(), **fields):
+    with transaction.atomic(savepoint=False):
+        changes = {"state": state, "finished_at": timezone.now(), **fields}
+        if not rows.update(Job, changes, this_run(job_id, run)):
             return False
         if state != Job.State.SUCCEEDED:
             _stop_children(job_id)
@@ -127,8 +132,16 @@ def wait(job: Job, seconds: float) -> Job:
             store.courier().redis.xread({_end_stream(job.id, job.run): 0}, block=_millis(pause))
         except redis.RedisError:
             time.sleep(pause)
-        job = Job.objects.select_related("owner").defer("plan_data").get(id=job.id)
+        job = _reloaded(job)
     return job
+
+
+def _reloaded(job: Job) -> Job:
+    fresh = rows.find(Job, {"id": job.id}, defer=("plan_data",))
+    if fresh is None:
+        raise Job.DoesNotExist(f"job {job.id} has been deleted")
+    fresh.owner = job.owner
+    return fresh
 
 
 def _millis(seconds: float) -> int:

@@ -1,9 +1,9 @@
 import time
-from functools import partial
 from itertools import count
 from types import SimpleNamespace
 
 import pytest
+from kombu import pools
 
 from mrjobs import broker
 from mrjobs.errors import Unreachable
@@ -19,9 +19,12 @@ class WebServerDown:
 
 def test_a_heartbeat_with_a_long_log_does_not_need_the_web_server(monkeypatch):
     sent = []
-    monkeypatch.setattr(
-        broker.app, "send_task", lambda name, arguments, **_: sent.extend(arguments)
-    )
+
+    def publish(self, name, payload, *_):
+        sent.append(payload)
+        return True
+
+    monkeypatch.setattr(broker.Courier, "_publish", publish)
     monkeypatch.setitem(broker.app.conf, "broker_url", broker.app.conf.broker_url)
     courier = broker.Courier("unix:///never-opened", WebServerDown())
     log = "x" * 2 * broker.INLINE_BYTES
@@ -38,8 +41,7 @@ def courier(redis_url, monkeypatch):
     courier = broker.Courier(redis_url, WebServerDown())
     courier.redis.delete(broker.COORDINATOR_QUEUE)
     with broker.app.connection_for_write(redis_url) as connection:
-        send = partial(broker.app.send_task, connection=connection)
-        monkeypatch.setattr(broker.app, "send_task", send)
+        monkeypatch.setattr(broker.app.amqp, "_producer_pool", pools.producers[connection])
         yield courier
     courier.redis.delete(broker.COORDINATOR_QUEUE)
     courier.redis.close()

@@ -12,7 +12,7 @@ from django.db import Error as DatabaseError
 from django.db.models import Q
 
 from mrjobs.broker import Courier
-from mrjobs.jobs import health, lifecycle, listings, loading
+from mrjobs.jobs import health, lifecycle, listings, loading, rows
 from mrjobs.jobs.coordinator import recording
 from mrjobs.jobs.models import Job, Node
 from mrjobs.jobs.models.fields import encode
@@ -133,7 +133,7 @@ class Coordinator:
 
     def _follow_job(self, job_id: str) -> None:
         known = self._scheduler.world.jobs.get(job_id)
-        stored = Job.objects.active().filter(id=job_id).first()
+        stored = rows.find(Job, {"id": job_id, "finished_at": None})
         if known and (stored is None or stored.run != known.request.run):
             self._handle(events.JobStopped(job_id))
         elif known:

@@ -9,8 +9,7 @@ from django.db import connection, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.utils import timezone
 
-from mrjobs.jobs import lifecycle, results
-from mrjobs.jobs.coordinator import rows
+from mrjobs.jobs import lifecycle, results, rows
 from mrjobs.jobs.models import Attempt, BadRecord, Job, JobEvent, Node, Task
 from mrjobs.jobs.models.fields import encode
 from mrjobs.jobs.models.task import task_id
@@ -62,11 +61,7 @@ def record_job(job: state.Job, changes: Sequence[events.JobChange]) -> bool:
 
 
 def mark_running(job_id: str, run: int) -> None:
-    rows.update(Job, {"state": Job.State.RUNNING}, _this_run(job_id, run))
-
-
-def _this_run(job_id: str, run: int) -> dict[str, Any]:
-    return {"id": job_id, "run": run, "finished_at": None}
+    rows.update(Job, {"state": Job.State.RUNNING}, lifecycle.this_run(job_id, run))
 
 
 @contextmanager
@@ -90,7 +85,7 @@ def _claim(job: state.Job, changes: Sequence[events.JobChange]) -> bool:
         fields |= {"state": Job.State.RUNNING, "plan_data": encode(job.plan)}
     if any(isinstance(c, events.StageOpened) and not c.stage.index for c in changes):
         fields["started_at"] = _moment(job.submitted)
-    return bool(rows.update(Job, fields, _this_run(job.id, job.request.run)))
+    return bool(rows.update(Job, fields, lifecycle.this_run(job.id, job.request.run)))
 
 
 def _store_attempts(changes: Sequence[events.JobChange]) -> None:
