@@ -49,7 +49,7 @@ def run_worker() -> None:
     ).start()
 
 
-class _Punctual(Scheduler):  # type: ignore[misc]
+class Punctual(Scheduler):  # type: ignore[misc]
     """Celery's own wakes 10 ms early, and then spins on a core until the tick is due."""
 
     def adjust(self, n: float, drift: float = 0.0) -> float:
@@ -58,7 +58,7 @@ class _Punctual(Scheduler):  # type: ignore[misc]
 
 def run_beat() -> None:
     app.conf.update(broker_url=settings.REDIS_URL, beat_schedule=BEAT_SCHEDULE)
-    app.Beat(scheduler=_Punctual, quiet=True, loglevel="WARNING").run()
+    app.Beat(scheduler=Punctual, quiet=True, loglevel="WARNING").run()
 
 
 def _register(coordinator: Coordinator, lock: SoleCoordinator) -> None:
