@@ -67,7 +67,7 @@ class Parser:
     def _ahead(self, pieces: Iterator[Piece]) -> Iterator[tuple[Piece, Parsed]]:
         """Only a few splits are parsed ahead, so that memory holds little beside the result."""
         _keep_freed_memory()
-        threads = pl.thread_pool_size()
+        threads = pl.thread_pool_size() + 1  # The spare one works while another waits for Polars.
         waiting: deque[tuple[Piece, Future[Parsed]]] = deque()
         pool = ThreadPoolExecutor(threads, thread_name_prefix="read_matrix")
         try:

@@ -1,7 +1,10 @@
 """Runs of rows, stacked into one NumPy array or one CSR matrix."""
 
+import mmap
+
 import numpy as np
 
+from mrjobs.limits import MB
 from mrjobs.matrix.cells import (
     Cells,
     Dense,
@@ -63,7 +66,7 @@ class Stack:
 
     def finish(self, shape: tuple[int, int]) -> Cells:
         """The rows, padded with zeros to `shape`."""
-        self._head.resize((self._head_rows, self.width), refcheck=False)
+        self._head = self._head[: self._head_rows]
         sparse = is_mostly_zeros(self._nonzeros, shape) if self._sparse is None else self._sparse
         if not sparse and self._head.shape == shape:
             return self._head
@@ -79,11 +82,22 @@ class Stack:
 
     def _grow(self, needed: int, expected: int) -> None:
         try:
-            grown = np.empty((max(expected, needed + needed // 2), self.width))
-        except MemoryError:  # The guess was wild, as when only the first rows are dense.
+            grown = _reserve(max(expected, needed + needed // 2), self.width)
+        except OSError:  # The guess was wild, as when only the first rows are dense.
             grown = np.empty((needed + needed // 2, self.width))
         grown[: self._head_rows] = self._head[: self._head_rows]
         self._head = grown
+
+
+def _reserve(rows: int, width: int) -> Dense:
+    """As `np.empty`, which for a large array asks for huge pages.
+
+    Those are no quicker to fill, and where a virtual machine has given its free ones back to the
+    host, they take longer to get than the file takes to parse.
+    """
+    if (size := 8 * rows * width) < 4 * MB:
+        return np.empty((rows, width))
+    return np.frombuffer(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)).reshape(rows, width)
 
 
 def _stack_dense(runs: list[Cells], shape: tuple[int, int]) -> Dense:

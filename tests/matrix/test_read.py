@@ -15,7 +15,7 @@ from scipy import sparse
 
 from mrjobs import UsageError, read_matrix
 from mrjobs.errors import InputError
-from mrjobs.matrix import parallel
+from mrjobs.matrix import parallel, stack
 from tests.matrix.stored import csv_text, random_matrix, store
 
 
@@ -138,6 +138,8 @@ def test_row_order_survives_changes_of_density(save, monkeypatch, densities):
 def test_a_large_sparse_matrix_is_never_dense(save, monkeypatch):
     monkeypatch.setattr(parallel, "SPLIT_BYTES", 200_000)
     monkeypatch.setattr(parallel.pl, "thread_pool_size", lambda: 2)
+    # tracemalloc sees NumPy's memory, but not a mapping.
+    monkeypatch.setattr(stack, "_reserve", lambda *shape: np.empty(shape))
     path = save(("1" + ",0" * 99 + "\n") * 60_000)
     tracemalloc.start()
     try:
@@ -147,6 +149,19 @@ def test_a_large_sparse_matrix_is_never_dense(save, monkeypatch):
         tracemalloc.stop()
     assert (matrix.shape, matrix.nnz) == ((60_000, 100), 60_000)
     assert peak < 60_000 * 100 * 8 / 3
+
+
+@pytest.mark.parametrize("expected_rows", [0, 30_000, 10**15])
+def test_a_large_result_is_an_ordinary_array_however_its_size_was_guessed(expected_rows):
+    values = np.arange(1.0, 1_200_001).reshape(-1, 50)
+    rows = stack.Stack(50, None)
+    for run in np.split(values, 8):
+        rows.add(run, run.size, expected_rows)
+    matrix = rows.finish(values.shape)
+    assert type(matrix) is np.ndarray
+    assert matrix.flags.c_contiguous
+    matrix += 1
+    assert_array_equal(matrix, values + 1)
 
 
 def test_floats_come_back_exactly(save):
