@@ -35,7 +35,7 @@ _decoder: msgspec.msgpack.Decoder[FromRunner] = msgspec.msgpack.Decoder(FromRunn
 _KEEP_FREED_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": str(32 * MB),
     "MALLOC_TRIM_THRESHOLD_": str(128 * MB),
-    "_RJEM_MALLOC_CONF": "dirty_decay_ms:5000",
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:5000,oversize_threshold:0",
     # What must still be faulted in comes sooner in small pages, above all in a virtual machine.
     "NUMPY_MADVISE_HUGEPAGE": "0",
 }
