@@ -78,11 +78,14 @@ def test_a_key_with_only_none_does_not_take_its_neighbours_type(emitting):
     )
 
 
-def test_float_sums_do_not_gather_rounding_errors(emitting):
+@pytest.mark.parametrize("odd", [0.5, math.nan, math.inf, -math.inf, 1e300])
+def test_float_sums_do_not_gather_rounding_errors(emitting, odd):
     r = random.Random(0)
     values = [r.uniform(-1, 1) * 10 ** r.randrange(6) for _ in range(20_000)]
-    result = emitting([(n % 2, value) for n, value in enumerate(values)], "agg.sum")
-    assert result.to_dict() == {0: math.fsum(values[::2]), 1: math.fsum(values[1::2])}
+    pairs = [(2, odd), (2, 1.0), *((n % 2, value) for n, value in enumerate(values))]
+    result = emitting(pairs, "agg.sum").to_dict()
+    assert repr(result.pop(2)) == repr(odd + 1)
+    assert result == {0: math.fsum(values[::2]), 1: math.fsum(values[1::2])}
 
 
 @pytest.mark.parametrize("q", [0, 0.07, 0.5, 0.95, 1])

@@ -17,6 +17,7 @@ from mrjobs.errors import UsageError
 
 _ADDABLE = frozenset({int, float, bool, decimal.Decimal, timedelta, np.ndarray})
 _EXACT = decimal.Context(prec=10_000, Emax=decimal.MAX_EMAX, Emin=decimal.MIN_EMIN)
+_OFF_THE_GRID = 1e290  # Rounding a larger float to a coarser grid could overflow.
 
 COMPARABLE = (pl.Int64, pl.Float64, pl.String, pl.Date, pl.Datetime, pl.Duration, pl.Decimal)
 """Column types that Polars orders as Python does."""
@@ -118,8 +119,12 @@ def _add_numbers(values: pl.Series, groups: Groups) -> pl.Series:
 def _add_floats(numbers: np.ndarray, largest: float, groups: Groups) -> np.ndarray:
     """Rounded to a grid coarse enough, the numbers add exactly. The crumbs are added apart."""
     with np.errstate(over="ignore", invalid="ignore"):
-        if not largest < 1e290:
-            return groups.add(numbers)
+        if not largest < _OFF_THE_GRID:
+            # One key's NaN or infinity must not cost the other keys their digits.
+            fits = np.abs(numbers) < _OFF_THE_GRID
+            usual = np.where(fits, numbers, 0.0)
+            totals = _add_floats(usual, np.abs(usual).max(), groups)
+            return np.asarray(totals + groups.add(np.where(fits, 0.0, numbers)))
         pivot = math.ldexp(1, math.frexp(largest)[1] + len(numbers).bit_length() + 1)
         coarse = numbers + pivot
         coarse -= pivot
